@@ -1,0 +1,4 @@
+//! Written by `cargo xtask generate`. The fingerprint of a released version never changes.
+
+/// The fingerprint of each minor version, from 0 up.
+pub(crate) const FINGERPRINTS: &[&str] = &["0000000000000000"];

@@ -1,0 +1,11 @@
+//! Reads bytes and runs nothing: plugin manifests, device images and offload entry tables.
+//!
+//! Internal to Tenon: any release may change this crate.
+
+pub mod cpu_image;
+pub mod image;
+pub mod offload;
+#[cfg(feature = "manifest")]
+pub mod plugin;
+#[cfg(feature = "snapshot")]
+pub mod snapshot;

@@ -1,0 +1,1 @@
+//! Internal to Tenon: plugin discovery, site policy, the gate and the handshake.

@@ -1,0 +1,1 @@
+//! A libomptarget for programs built by clang, on the Tenon runtime.

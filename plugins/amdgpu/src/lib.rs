@@ -1,0 +1,1 @@
+//! The AMDGPU reference plugin for Tenon.

@@ -1,0 +1,1 @@
+//! The CPU reference plugin as a shared object.

@@ -1,0 +1,1 @@
+//! Internal to Tenon: the CPU reference plugin.

@@ -1,0 +1,1 @@
+//! The CUDA reference plugin for Tenon.

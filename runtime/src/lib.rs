@@ -1,0 +1,1 @@
+//! The Tenon offload runtime: devices, buffers, streams and launches over any plugin.

@@ -1,0 +1,1 @@
+//! Write a Tenon device plugin in Rust.

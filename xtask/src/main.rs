@@ -1,0 +1,3 @@
+//! Generates the files that Tenon commits.
+
+fn main() {}
