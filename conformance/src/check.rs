@@ -1,1 +1,172 @@
-//! TODO
+//! What a check is, what it is given, and what it gives back.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tenon_abi::RegisterFn;
+
+use crate::rules::{self, Level};
+use crate::subject::Subject;
+
+/// One experiment on a plugin.
+#[derive(Debug)]
+pub struct Check {
+    /// Such as `pool.acquire-past-the-limit`: the group of its first rule, then its own name.
+    pub id: &'static str,
+    /// What it shows when it passes.
+    pub sentence: &'static str,
+    /// The rules that it tests. The first takes the blame for a crash, a hang, or a failure that
+    /// names no other.
+    pub rules: &'static [&'static str],
+    pub(crate) body: fn(&Subject) -> Checked,
+}
+
+/// The plugin under test.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// A shared object that the gate accepts.
+    File(PathBuf),
+    /// A plugin that is linked into this program.
+    BuiltIn {
+        /// Its entry point.
+        register: RegisterFn,
+        /// The text of its manifest.
+        manifest: String,
+    },
+}
+
+/// What every check is given.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// The plugin under test.
+    pub plugin: Source,
+    /// The index of the device to test.
+    pub device: u32,
+    /// The seed of everything random.
+    pub seed: u64,
+    /// The contents of the `--kernels` images, in any order. With none, the kit uses its own.
+    pub kernels: Vec<Vec<u8>>,
+}
+
+/// How a check ended, if it returned at all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// The rules held.
+    Pass,
+    /// Nothing wrong was seen, but for the reason given a fault could have gone unseen.
+    BestEffort(String),
+    /// A should-rule was broken.
+    Warn(Violation),
+    /// A must-rule was broken.
+    Fail(Violation),
+    /// The check did not run, and why.
+    Skip(Skip, String),
+}
+
+/// Why a check did not run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Skip {
+    /// There is no driver, or no such device. The run is incomplete.
+    NoDevice,
+    /// The kit has no image that the device accepts. The run is incomplete.
+    NoKernels,
+    /// The rule does not apply to this plugin. The run is none the worse.
+    NotApplicable,
+}
+
+/// A broken rule. Its text may quote the plugin, and so hold any character.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Violation {
+    /// The id of the rule to blame.
+    pub rule: String,
+    /// What should have happened.
+    pub expected: String,
+    /// What did.
+    pub actual: String,
+}
+
+/// What a run was made on, for the report. Its text comes from the plugin.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Probe {
+    /// The ABI version agreed with the plugin.
+    pub abi: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// How many devices the plugin has.
+    pub device_count: u32,
+    /// The name of the device under test.
+    pub device: String,
+    /// Its instruction set.
+    pub architecture: String,
+    /// Which of the kit's images it takes, such as `gfx90a`; `supplied` for `--kernels`.
+    pub kernels: Option<String>,
+}
+
+/// What the body of a check returns.
+pub(crate) type Checked<T = ()> = Result<T, Stop>;
+
+/// Why the body of a check ended early.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Stop {
+    /// Without a `rule`, the check's first is to blame.
+    Broken { rule: Option<String>, expected: String, actual: String },
+    Skip(Skip, String),
+}
+
+impl Stop {
+    pub(crate) fn broken(expected: impl fmt::Display, actual: impl fmt::Display) -> Self {
+        Self::Broken { rule: None, expected: expected.to_string(), actual: actual.to_string() }
+    }
+
+    pub(crate) fn not_applicable(why: impl fmt::Display) -> Self {
+        Self::Skip(Skip::NotApplicable, why.to_string())
+    }
+
+    /// Names the rule to blame, unless one has been named already.
+    pub(crate) fn blame(mut self, id: &str) -> Self {
+        if let Self::Broken { rule, .. } = &mut self {
+            rule.get_or_insert_with(|| id.to_owned());
+        }
+        self
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Broken { expected, actual, .. } => write!(f, "expected {expected}; got {actual}"),
+            Self::Skip(_, why) => f.write_str(why),
+        }
+    }
+}
+
+impl Check {
+    /// Runs the plugin's code in this process, which may crash, hang or exit.
+    ///
+    /// The process must be fresh: it has not loaded the plugin, starts no thread meanwhile, and runs
+    /// no other check afterwards. A check may fork, so end a late one by its process group.
+    pub fn run(&self, setup: &Setup) -> Outcome {
+        let subject = Subject::new(setup);
+        match (self.body)(&subject).and_then(|()| subject.finish()) {
+            Ok(None) => Outcome::Pass,
+            Ok(Some(doubt)) => Outcome::BestEffort(doubt),
+            Err(Stop::Skip(skip, why)) => Outcome::Skip(skip, why),
+            Err(Stop::Broken { rule, expected, actual }) => {
+                let rule = rule.unwrap_or_else(|| self.rules[0].to_owned());
+                let level = rules::find(&rule).map(|rule| rule.level);
+                let violation = Violation { rule, expected, actual };
+                match level {
+                    Some(Level::Should) => Outcome::Warn(violation),
+                    _ => Outcome::Fail(violation),
+                }
+            }
+        }
+    }
+}
+
+/// Asks the plugin for its driver and device, or says why it has none. Like a check, it runs the
+/// plugin's code and needs a process of its own.
+pub fn probe(setup: &Setup) -> Result<Probe, String> {
+    Subject::new(setup).probe().map_err(|stop| stop.to_string())
+}
