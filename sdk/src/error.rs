@@ -1,0 +1,144 @@
+//! A plugin's errors, and how they and its panics cross the boundary.
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+
+use tenon_abi::{self as abi, Growable, Status, status};
+
+/// The result of a plugin's method.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure: a [`status`], a message for a person, and the driver's own code if it gave one.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    status: Status,
+    vendor_code: i64,
+    message: String,
+}
+
+impl Error {
+    /// A failure with this status. `OK` is no failure, and becomes `FAILED`.
+    #[cold]
+    pub fn new(status: Status, message: impl fmt::Display) -> Self {
+        let status = if status == status::OK { status::FAILED } else { status };
+        Self(Box::new(Details { status, vendor_code: 0, message: message.to_string() }))
+    }
+
+    /// Adds the driver's own code.
+    #[must_use]
+    pub fn with_vendor_code(mut self, code: i64) -> Self {
+        self.0.vendor_code = code;
+        self
+    }
+
+    /// The status that the host gets.
+    pub fn status(&self) -> Status {
+        self.0.status
+    }
+
+    /// The driver's own code, or 0.
+    pub fn vendor_code(&self) -> i64 {
+        self.0.vendor_code
+    }
+
+    /// Hands the failure to the host, and gives the status to return. The SDK does this for the
+    /// core calls; it is public for the calls of a plugin's own extensions.
+    ///
+    /// # Safety
+    ///
+    /// `to` is null, or the `error` argument of the call in progress.
+    #[cold]
+    pub unsafe fn report(self, to: *mut abi::Error) -> Status {
+        // SAFETY: the host's struct is as long as it states, and so is its buffer.
+        unsafe {
+            if !to.is_null()
+                && let Some(theirs) = abi::Error::read_from(to)
+            {
+                (*to).vendor_code = self.0.vendor_code;
+                if !theirs.message.is_null() {
+                    write_text(&self.0.message, theirs.message, theirs.capacity as usize);
+                }
+            }
+        }
+        self.0.status
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Writes `text` and a NUL, cutting it between characters to fit.
+///
+/// # Safety
+///
+/// `to` is writable for `capacity` bytes.
+pub(crate) unsafe fn write_text(text: &str, to: *mut std::ffi::c_char, capacity: usize) {
+    let Some(room) = capacity.checked_sub(1) else { return };
+    let length = (0..=room.min(text.len())).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
+    // SAFETY: `length` is less than `capacity`.
+    unsafe {
+        to.copy_from_nonoverlapping(text.as_ptr().cast(), length);
+        to.add(length).write(0);
+    }
+}
+
+/// Runs a plugin's code, and turns its panic into an error.
+#[inline]
+pub(crate) fn contain<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|payload| Err(panicked(&*payload)))
+}
+
+#[cold]
+fn panicked(payload: &(dyn std::any::Any + Send)) -> Error {
+    let literal = payload.downcast_ref::<&str>().copied();
+    let text = literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+    Error::new(
+        status::FAILED,
+        format_args!("the plugin panicked: {}", text.unwrap_or("no message")),
+    )
+}
+
+/// Refuses the bits of `flags` that are not among `known`.
+#[inline]
+pub(crate) fn known_flags(flags: u32, known: u32) -> Result<()> {
+    match flags & !known {
+        0 => Ok(()),
+        rest => Err(Error::new(status::UNSUPPORTED, format_args!("unknown flags {rest:#x}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reported(message: &str, capacity: u32) -> ([u8; 6], i64) {
+        let mut buffer = [b'#'; 6];
+        let mut to =
+            abi::Error { capacity, message: buffer.as_mut_ptr().cast(), ..Default::default() };
+        let error = Error::new(status::NOT_FOUND, message).with_vendor_code(500);
+        // SAFETY: `capacity` is within the buffer.
+        assert_eq!(unsafe { error.report(&mut to) }, status::NOT_FOUND);
+        (buffer, to.vendor_code)
+    }
+
+    #[test]
+    fn a_message_is_cut_between_characters_and_terminated() {
+        assert_eq!(reported("ab", 5), (*b"ab\0###", 500));
+        assert_eq!(reported("abcé", 5), (*b"abc\0##", 500));
+        assert_eq!(reported("ab", 1), (*b"\0#####", 500));
+        assert_eq!(reported("ab", 0), (*b"######", 500));
+    }
+
+    #[test]
+    fn an_error_is_never_ok() {
+        assert_eq!(Error::new(status::OK, "oops").status(), status::FAILED);
+    }
+}

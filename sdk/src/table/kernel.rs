@@ -1,0 +1,103 @@
+//! The slots for modules, kernels and launches.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use tenon_abi::{self as abi, Status};
+
+use super::{image, null, object, sized, stream_from_handle, with_device, with_working_device};
+use crate::error::known_flags;
+use crate::live::Kind;
+use crate::open::{Described, Open};
+use crate::{Device, Launch, Signature};
+
+pub(super) unsafe extern "C" fn module_load<D: Device>(
+    device: *mut abi::Device,
+    start: *const c_void,
+    length: u64,
+    flags: u32,
+    module: *mut *mut abi::Module,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe {
+        with_working_device(device, error, |open: &Open<D>| {
+            known_flags(flags, 0)?;
+            module.write(open.keep(Kind::Module, open.device.load_module(image(start, length)?)?));
+            Ok(())
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn module_unload<D: Device>(
+    device: *mut abi::Device,
+    module: *mut abi::Module,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe { with_device(device, error, |open: &Open<D>| open.discard(Kind::Module, module)) }
+}
+
+pub(super) unsafe extern "C" fn global_find<D: Device>(
+    device: *mut abi::Device,
+    module: *mut abi::Module,
+    name: *const c_char,
+    address: *mut u64,
+    length: *mut u64,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe {
+        with_working_device(device, error, |open: &Open<D>| {
+            let name = if name.is_null() { return Err(null("name")) } else { CStr::from_ptr(name) };
+            (*address, *length) = open.device.find_global(object(module, "module")?, name)?;
+            Ok(())
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn open<D: Device>(
+    device: *mut abi::Device,
+    module: *mut abi::Module,
+    desc: *const abi::KernelDesc,
+    handle: *mut *mut abi::Kernel,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe {
+        with_working_device(device, error, |open: &Open<D>| {
+            let signature = Signature::read(&sized(desc)?, open.info.max_args_size)?;
+            let kernel = open.device.open_kernel(object(module, "module")?, &signature)?;
+            let args_size = signature.args_size();
+            handle.write(open.keep(Kind::Kernel, Described { args_size, kernel }));
+            Ok(())
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn close<D: Device>(
+    device: *mut abi::Device,
+    kernel: *mut abi::Kernel,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe { with_device(device, error, |open: &Open<D>| open.discard(Kind::Kernel, kernel)) }
+}
+
+pub(super) unsafe extern "C" fn launch<D: Device>(
+    device: *mut abi::Device,
+    stream: *mut abi::Stream,
+    kernel: *mut abi::Kernel,
+    desc: *const abi::LaunchDesc,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe {
+        with_working_device(device, error, |open: &Open<D>| {
+            let Described { args_size, kernel } = object(kernel, "kernel")?;
+            let launch = Launch::read(&sized(desc)?, *args_size, &open.info)?;
+            open.submit(stream_from_handle::<D>(stream), |on| {
+                open.device.launch(on, kernel, &launch)
+            })
+        })
+    }
+}
