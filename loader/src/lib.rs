@@ -1,1 +1,37 @@
-//! Internal to Tenon: plugin discovery, site policy, the gate and the handshake.
+//! Finds plugins, judges them by their bytes and the site's policy, and loads those that pass.
+//!
+//! Internal to Tenon: any release may change this crate.
+//!
+//! ```no_run
+//! let found = tenon_loader::discover(&[])?;
+//! for candidate in found.accepted() {
+//!     let table: tenon_abi::Plugin = found.gate.load(candidate)?.table;
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Design
+//!
+//! - **One gate.** [`Gate::judge`] serves discovery, loading and `tenon check`, and runs nothing.
+//! - **No state.** There is no lock and no once-guard, since a caller may be a library's
+//!   constructor. Threads that race do the same work, and get the same table.
+//! - **Nothing is unmapped**, so a table stays valid for the life of the process.
+
+mod call;
+mod discovery;
+mod file;
+mod gate;
+mod load;
+mod policy;
+mod site;
+mod verdict;
+
+pub use call::{Failure, call, call_with_capacity, text};
+pub use discovery::{Discovery, discover};
+pub use file::manifests;
+pub use gate::{Gate, Host};
+pub use load::{LoadError, Loaded, handshake, open};
+pub use policy::{Policy, PolicyError};
+pub use site::Site;
+pub use tenon_formats::plugin::{HOST_EXTENSIONS, Machine, Manifest, RuntimeInfo, RuntimeNote};
+pub use verdict::{BuiltIn, Candidate, Code, Reason, Source};

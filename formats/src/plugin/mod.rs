@@ -1,1 +1,14 @@
-//! TODO
+//! What a plugin or a runtime says about itself, read from its file without loading it.
+
+mod dynamic;
+mod file;
+mod keys;
+mod machine;
+mod manifest;
+mod runtime;
+
+pub use file::{FileError, SharedObject, open_regular};
+pub use keys::{ManifestError, line_of};
+pub use machine::{Machine, UnknownMachine};
+pub use manifest::{Bootstrap, Manifest};
+pub use runtime::{HOST_EXTENSIONS, RUNTIME_NOTE_TYPE, RuntimeInfo, RuntimeNote};

@@ -1,0 +1,165 @@
+//! The site's policy. Every file applies in full, so adding one can only tighten it.
+
+mod parse;
+mod range;
+
+use std::collections::BTreeSet;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use tenon_abi::Version;
+use tenon_formats::plugin::{FileError, Manifest, open_regular};
+
+use self::parse::{MAX_SIZE, Rules, Unnamed};
+use crate::{Candidate, Code, Reason};
+
+/// Which plugins a site allows. The default allows all.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    files: Vec<(PathBuf, Rules)>,
+}
+
+/// A policy file cannot be read or parsed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PolicyError {
+    /// The file.
+    pub path: PathBuf,
+    /// The line at fault, counted from 1, unless the fault is the whole file's.
+    pub line: Option<usize>,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl fmt::Display for PolicyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, message) = (self.path.display(), &self.message);
+        match self.line {
+            Some(line) => write!(f, "{path}:{line}: bad policy on line {line}: {message}"),
+            None => write!(f, "{path}: bad policy: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for PolicyError {}
+
+impl Policy {
+    /// Adds the rules in a file, which must exist.
+    pub fn add_file(&mut self, path: &Path) -> Result<(), PolicyError> {
+        let mut bytes = Vec::new();
+        open_regular(path)
+            .and_then(|(file, _)| Ok(file.take(MAX_SIZE as u64 + 1).read_to_end(&mut bytes)?))
+            .map_err(|error: FileError| PolicyError {
+                path: path.to_owned(),
+                line: None,
+                message: format!("it {error}"),
+            })?;
+        self.add_text(path, &bytes)
+    }
+
+    /// A file that may be there but cannot be seen is an error, or a site would fail open.
+    pub(crate) fn add_file_if_present(&mut self, path: &Path) -> Result<(), PolicyError> {
+        match fs::symlink_metadata(path).map_err(|error| error.kind()) {
+            Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
+            _ => self.add_file(path),
+        }
+    }
+
+    /// Adds the rules in `bytes`. Messages name them by `path`.
+    pub fn add_text(&mut self, path: &Path, bytes: &[u8]) -> Result<(), PolicyError> {
+        let path = path.to_owned();
+        match Rules::parse(bytes) {
+            Ok(rules) => self.files.push((path, rules)),
+            Err((line, message)) => return Err(PolicyError { path, line, message }),
+        }
+        Ok(())
+    }
+
+    /// The files that apply.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|(path, _)| &**path)
+    }
+
+    /// A warning for each name in the policy that none of `candidates` has.
+    pub fn unmatched<'a>(
+        &self,
+        candidates: impl IntoIterator<Item = &'a Candidate>,
+    ) -> Vec<String> {
+        let present: BTreeSet<_> = candidates.into_iter().flat_map(|it| &it.name).collect();
+        let mut warnings = Vec::new();
+        for (path, rules) in &self.files {
+            for name in rules.plugins.keys().filter(|name| !present.contains(name)) {
+                warnings
+                    .push(format!("{} names {name:?}, which matches no plugin", path.display()));
+            }
+        }
+        warnings
+    }
+
+    pub(crate) fn check_enabled(&self, name: &str) -> Result<(), Reason> {
+        for (path, rules) in &self.files {
+            if let Some(rule) = rules.plugins.get(name).filter(|rule| rule.enabled == Some(false)) {
+                let message = format!("is disabled by {}{}", path.display(), rule.because());
+                return Err(Reason::new(Code::Disabled, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check(
+        &self,
+        manifest: &Manifest,
+        agreed: Version,
+        host: Version,
+    ) -> Result<(), Reason> {
+        self.files.iter().try_for_each(|(path, rules)| {
+            rules.check_abi(path, manifest, agreed, host)?;
+            rules.check_version(path, manifest)
+        })
+    }
+}
+
+impl Rules {
+    fn check_abi(
+        &self,
+        path: &Path,
+        Manifest { name, abi, .. }: &Manifest,
+        agreed: Version,
+        host: Version,
+    ) -> Result<(), Reason> {
+        let Some(least) = self.abi_min.filter(|&least| agreed < least) else { return Ok(()) };
+        let demand = format!("{} requires {least} or later", path.display());
+        Err(if *abi >= least && host < least {
+            Reason::new(
+                Code::HostTooOld,
+                format!("would run at this runtime's ABI {host}; {demand}"),
+            )
+            .advise("upgrade the runtime")
+        } else {
+            Reason::new(Code::PluginTooOld, format!("would run at ABI {agreed}; {demand}"))
+                .advise(format!("install a build of {name} for ABI {least} or later"))
+        })
+    }
+
+    fn check_version(&self, path: &Path, manifest: &Manifest) -> Result<(), Reason> {
+        let (Manifest { name, version, .. }, path) = (manifest, path.display());
+        let Some(rule) = self.plugins.get(name) else {
+            if self.default == Unnamed::Allow {
+                return Ok(());
+            }
+            let message = format!("is not named in {path}, which denies all others");
+            return Err(Reason::new(Code::Policy, message)
+                .advise(format!("to allow it, add [plugins.{name}] to that file")));
+        };
+        let message = if let Some(range) = rule.deny.iter().find(|range| range.denies(version)) {
+            format!("has version {version}; {path} denies {range}")
+        } else if let Some(range) = rule.version.as_ref().filter(|range| !range.allows(version)) {
+            let hint = if version.pre.is_empty() { "" } else { ", a pre-release" };
+            format!("has version {version}{hint}; {path} requires {range}")
+        } else {
+            return Ok(());
+        };
+        Err(Reason::new(Code::Policy, message + &rule.because())
+            .advise(format!("install a version of {name} that the policy allows")))
+    }
+}
