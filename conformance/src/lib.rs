@@ -5,5 +5,9 @@
 pub mod check;
 pub mod checks;
 pub mod kernels;
+pub mod process;
+pub mod report;
 pub mod rules;
+pub mod runner;
 mod subject;
+pub mod waivers;

@@ -1,0 +1,107 @@
+//! Runs one piece of work in a process of its own, whatever that work does.
+//!
+//! ```text
+//! runner ──exec── warden ──fork── worker ── whatever the plugin starts
+//! ```
+//!
+//! Only the worker runs plugin code. The warden keeps the time, collects the output, and inherits
+//! every orphan below it, so it can end them all. It is a separate process because it must outlive
+//! a runner that is killed: its standard input is a pipe from the runner, and it stops the work as
+//! soon as that pipe is readable or closed. The worker's answer travels through shared memory, so
+//! nothing that a plugin does to descriptors can damage or forge it.
+//!
+//! This contains accidents. It is not a sandbox against a hostile plugin.
+
+mod family;
+mod mailbox;
+mod transcript;
+pub mod warden;
+
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::{Deserialize, Serialize};
+
+/// How a worker ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum End {
+    /// It ran its exit handlers and left with the status that it chose itself.
+    Clean,
+    /// Something else in the process called `exit` with this status.
+    Exited(i32),
+    /// This signal killed it.
+    Signalled(i32),
+    /// It was killed at the time limit.
+    TimedOut,
+    /// The run was stopped.
+    Stopped,
+    /// The warden itself ended without an account, in the way that the text says.
+    Lost(String),
+}
+
+/// A warden's account of its worker.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Account {
+    /// How it ended.
+    pub end: End,
+    /// What the work returned, if it got that far. It counts only with [`End::Clean`].
+    pub answer: Option<String>,
+    /// Standard output and standard error together, with the middle left out if there is much.
+    pub output: String,
+}
+
+/// The pipe that ties the wardens of a run to the runner.
+#[derive(Debug)]
+pub struct Lifeline {
+    reader: PipeReader,
+    writer: PipeWriter,
+    cut: AtomicBool,
+}
+
+impl Lifeline {
+    /// Makes the pipe.
+    pub fn new() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        Ok(Self { reader, writer, cut: AtomicBool::new(false) })
+    }
+
+    /// Stops the run: every check is killed, and no other starts. A signal handler may call this.
+    pub fn cut(&self) {
+        if !self.cut.swap(true, Ordering::SeqCst) {
+            // One byte into an empty pipe whose reader we hold can neither block nor fail. Nobody
+            // reads it, so it wakes every warden, also one that starts later.
+            let _ = (&self.writer).write(&[0]);
+        }
+    }
+
+    /// Whether the run has been stopped.
+    pub fn is_cut(&self) -> bool {
+        self.cut.load(Ordering::SeqCst)
+    }
+}
+
+/// Runs `command`, which must call [`warden::watch`], and returns once all of its family is gone.
+pub fn supervise(mut command: Command, lifeline: &Lifeline) -> io::Result<Account> {
+    // In a group of its own, the warden survives a signal to the runner's whole group.
+    command.process_group(0).stdin(lifeline.reader.try_clone()?);
+    let warden = command.stdout(Stdio::piped()).stderr(Stdio::piped()).output()?;
+
+    // A preloaded library may have printed before the account.
+    let stdout = String::from_utf8_lossy(&warden.stdout);
+    let account = stdout.lines().rev().find_map(|line| serde_json::from_str(line).ok());
+    let stderr = String::from_utf8_lossy(&warden.stderr).into_owned();
+    match account {
+        Some(account) => Ok(account),
+        None if warden.status.code().is_some() => Err(io::Error::other(stderr.trim().to_owned())),
+        None => {
+            Ok(Account { end: End::Lost(warden.status.to_string()), answer: None, output: stderr })
+        }
+    }
+}
+
+/// Turns the result of a system call into an error.
+fn os(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,192 @@
+//! One process's work: how it is asked for, done, and judged.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Plan};
+use crate::check::{self, Check, Probe, Setup, Skip, Source, Violation};
+use crate::checks;
+use crate::process::{self, Account, End, Lifeline, warden};
+use crate::report::{Entry, Finding, Outcome, Reason};
+
+/// Paths are `OsString`s, which serialise even when they are not UTF-8.
+#[derive(Serialize, Deserialize)]
+struct Job {
+    /// None asks for a probe.
+    check: Option<String>,
+    plugin: Option<OsString>,
+    device: u32,
+    seed: u64,
+    kernels: Vec<OsString>,
+    timeout: Duration,
+}
+
+impl Job {
+    fn new(plan: &Plan, check: Option<&Check>) -> Self {
+        Self {
+            check: check.map(|check| check.id.to_owned()),
+            plugin: plan.plugin.clone().map(Into::into),
+            device: plan.device,
+            seed: plan.seed,
+            kernels: plan.kernels.iter().map(Into::into).collect(),
+            timeout: plan.timeout,
+        }
+    }
+
+    fn setup(&self, built_in: Option<Source>) -> Result<Setup, Error> {
+        let plugin = self.plugin.as_ref().map(|path| Source::File(path.into())).or(built_in);
+        let kernels = self.kernels.iter().map(|path| super::read(path.as_ref()));
+        Ok(Setup {
+            plugin: plugin
+                .ok_or_else(|| Error::Process(io::Error::other("no plugin is built in")))?,
+            device: self.device,
+            seed: self.seed,
+            kernels: kernels.collect::<Result<_, _>>()?,
+        })
+    }
+
+    fn run(&self, plan: &Plan, lifeline: &Lifeline) -> Result<Account, Error> {
+        let mut command = Command::new(&plan.worker.0);
+        command.args(&plan.worker.1).arg(json(self));
+        match process::supervise(command, lifeline).map_err(Error::Process)? {
+            Account { end: End::Stopped, .. } => Err(Error::Interrupted),
+            account => Ok(account),
+        }
+    }
+}
+
+/// Does the job that a [`Plan`] passed to its worker, and writes the account to `out`, which is the
+/// worker's standard output. `built_in` is the plugin of a plan that names no file.
+///
+/// # Safety
+///
+/// The process must have one thread and no children, and must exit when this returns.
+pub unsafe fn serve(job: &str, built_in: Option<Source>, mut out: impl Write) -> Result<(), Error> {
+    let job: Job = serde_json::from_str(job).map_err(|error| Error::Process(error.into()))?;
+    let setup = job.setup(built_in)?;
+    let unknown = |id| Error::Filter(format!("there is no check `{id}`"));
+    let check = job.check.as_deref().map(|id| checks::find(id).ok_or_else(|| unknown(id)));
+    let check = check.transpose()?;
+    let work = || match check {
+        Some(check) => json(&finding(check.run(&setup))),
+        None => json(&check::probe(&setup)),
+    };
+    // SAFETY: the caller makes the same promise.
+    let account = unsafe { warden::watch(job.timeout, work) }.map_err(Error::Process)?;
+    writeln!(out, "\n{}", json(&account)).map_err(Error::Process)
+}
+
+/// Runs one check in this process, for a debugger: with no time limit, and the plugin's output left
+/// where it goes. The process must not have started a thread.
+pub fn run_here(
+    plan: &Plan,
+    check: &'static Check,
+    built_in: Option<Source>,
+) -> Result<Entry, Error> {
+    let (setup, started) = (Job::new(plan, Some(check)).setup(built_in)?, Instant::now());
+    Ok(entry(check, finding(check.run(&setup)), String::new(), started))
+}
+
+pub(super) fn probe(plan: &Plan, lifeline: &Lifeline) -> Result<Result<Probe, String>, Error> {
+    let account = Job::new(plan, None).run(plan, lifeline)?;
+    // How a plugin exits is for the checks to judge. The report should still name its device.
+    Ok(answer(&account).unwrap_or_else(|| Err(mishap(&account, plan.timeout).message)))
+}
+
+pub(super) fn check(
+    plan: &Plan,
+    check: &'static Check,
+    lifeline: &Lifeline,
+) -> Result<Entry, Error> {
+    let started = Instant::now();
+    let account = Job::new(plan, Some(check)).run(plan, lifeline)?;
+    let finding = match (&account.end, answer::<Finding>(&account)) {
+        (End::Clean, Some(finding)) => finding,
+        (_, earlier) => {
+            let Finding { outcome, message, .. } = mishap(&account, plan.timeout);
+            // A broken rule that was seen before the end is the likelier cause of it.
+            let earlier = earlier.filter(|finding| finding.outcome == Outcome::Fail);
+            let rule = Some(check.rules[0].to_owned());
+            let blame = earlier.unwrap_or(Finding { rule, ..Finding::new(outcome, "") });
+            Finding { outcome, message, ..blame }
+        }
+    };
+    Ok(entry(check, finding, account.output, started))
+}
+
+fn entry(check: &'static Check, finding: Finding, output: String, started: Instant) -> Entry {
+    let Check { id, sentence, rules, .. } = *check;
+    let seconds = started.elapsed().as_secs_f64();
+    Entry { id, title: sentence, rules, finding, output, waiver: None, rerun: None, seconds }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("plain data always serialises")
+}
+
+fn answer<T: DeserializeOwned>(account: &Account) -> Option<T> {
+    serde_json::from_str(account.answer.as_deref()?).ok()
+}
+
+fn finding(outcome: check::Outcome) -> Finding {
+    let broken = |outcome, Violation { rule, expected, actual }| Finding {
+        message: format!(
+            "{rule}: expected {expected}; got {}",
+            actual.lines().next().unwrap_or("")
+        ),
+        rule: Some(rule),
+        expected: Some(expected),
+        actual: Some(actual),
+        ..Finding::new(outcome, "")
+    };
+    match outcome {
+        check::Outcome::Pass => Finding::new(Outcome::Pass, ""),
+        check::Outcome::BestEffort(why) => {
+            Finding { best_effort: true, ..Finding::new(Outcome::Pass, why) }
+        }
+        check::Outcome::Warn(violation) => broken(Outcome::Warn, violation),
+        check::Outcome::Fail(violation) => broken(Outcome::Fail, violation),
+        check::Outcome::Skip(skip, why) => {
+            let missing = match skip {
+                Skip::NoDevice => Some(Reason::NO_DEVICE),
+                Skip::NoKernels => Some(Reason::NO_KERNELS),
+                Skip::NotApplicable => None,
+            };
+            Finding { missing: missing.map(Into::into), ..Finding::new(Outcome::Skip, why) }
+        }
+    }
+}
+
+/// Describes a process that gave no answer, or gave one and then ended badly.
+fn mishap(account: &Account, timeout: Duration) -> Finding {
+    let when = match account.answer {
+        Some(_) => "while exiting, after the check had finished",
+        None => "before the check had finished",
+    };
+    let message = match &account.end {
+        End::TimedOut => format!("the process ran out of its {} s {when}", timeout.as_secs_f64()),
+        End::Exited(status) => format!("the process exited with status {status} {when}"),
+        End::Signalled(signal) => format!("the process died of {} {when}", signal_name(*signal)),
+        End::Lost(how) => format!("the process that watched the check ended ({how})"),
+        End::Clean | End::Stopped => "the process ended without a result".to_owned(),
+    };
+    let timed_out = account.end == End::TimedOut;
+    Finding::new(if timed_out { Outcome::Timeout } else { Outcome::Crash }, message)
+}
+
+fn signal_name(signal: libc::c_int) -> String {
+    macro_rules! names {
+        ($($name:ident)*) => {
+            match signal {
+                $(libc::$name => stringify!($name).to_owned(),)*
+                _ => format!("signal {signal}"),
+            }
+        };
+    }
+    names!(SIGABRT SIGALRM SIGBUS SIGFPE SIGHUP SIGILL SIGINT SIGKILL SIGPIPE SIGSEGV SIGSYS SIGTERM SIGTRAP)
+}
