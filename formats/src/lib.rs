@@ -4,6 +4,7 @@
 
 pub mod cpu_image;
 pub mod image;
+pub mod machine;
 pub mod offload;
 #[cfg(feature = "manifest")]
 pub mod plugin;

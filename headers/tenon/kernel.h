@@ -32,7 +32,8 @@
 #ifndef TENON_KERNEL_H
 #define TENON_KERNEL_H
 
-#ifdef __OPENCL_VERSION__
+#if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
+#define TENON_OPENCL_
 typedef uchar tenon_u8;
 typedef ushort tenon_u16;
 typedef uint tenon_u32;
@@ -81,7 +82,7 @@ typedef uint64_t tenon_u64;
 #define TENON_LISTED_(k, first, p) TENON_COMMA_IF_NOT_##first TENON_DECLARE_ p
 #define TENON_PARAMS_(...) TENON_EACH_(TENON_LISTED_, void, __VA_ARGS__)
 
-#if defined(__OPENCL_VERSION__)
+#if defined(TENON_OPENCL_)
 
 #define TENON_GLOBAL __global
 #define TENON_SHARED __local

@@ -144,7 +144,7 @@ impl Reader {
             return Err(FileError::Malformed("its word size or byte order is unknown"));
         }
         if (class, order) != (elf::ELFCLASS64, elf::ELFDATA2LSB) {
-            return Err(FileError::Unsupported(machine_of(&header)));
+            return Err(FileError::Unsupported(Machine::of(&header)));
         }
         Ok(header)
     }
@@ -183,16 +183,6 @@ impl Reader {
     }
 }
 
-fn machine_of(header: &FileHeader64<LE>) -> Machine {
-    let is_little_endian = header.e_ident.data == elf::ELFDATA2LSB;
-    let number = header.e_machine.get(LE);
-    Machine {
-        number: if is_little_endian { number } else { number.swap_bytes() },
-        is_64_bit: header.e_ident.class == elf::ELFCLASS64,
-        is_little_endian,
-    }
-}
-
 /// A whole, 64-bit, little-endian ELF shared object for any processor.
 #[derive(Debug)]
 pub struct SharedObject {
@@ -222,7 +212,7 @@ impl SharedObject {
         if dynamic.is_program {
             return Err(FileError::OtherKind(PROGRAM));
         }
-        Ok(Self { reader, machine: machine_of(&header), segments, dynamic })
+        Ok(Self { reader, machine: Machine::of(&header), segments, dynamic })
     }
 
     /// The processor that it was built for.

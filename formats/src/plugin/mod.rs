@@ -3,12 +3,11 @@
 mod dynamic;
 mod file;
 mod keys;
-mod machine;
 mod manifest;
 mod runtime;
 
+pub use crate::machine::{Machine, UnknownMachine};
 pub use file::{FileError, SharedObject, open_regular};
 pub use keys::{ManifestError, line_of};
-pub use machine::{Machine, UnknownMachine};
 pub use manifest::{Bootstrap, Manifest};
 pub use runtime::{HOST_EXTENSIONS, RUNTIME_NOTE_TYPE, RuntimeInfo, RuntimeNote};

@@ -1,1 +1,29 @@
-//! Internal to Tenon: the CPU reference plugin.
+//! The CPU reference plugin: four logical devices on the host's own cores.
+//!
+//! Internal to Tenon: any release may change this crate. The plugin itself is stable.
+//!
+//! # Design
+//!
+//! - **No thread before work needs one.** A small blocking launch runs on its caller's thread, and
+//!   takes no lock. Workers start for queued work and for grids worth spreading.
+//! - **Whoever waits, works.** A thread that waits for a stream runs what no worker has begun. That
+//!   makes a launch followed by a sync cheap, and a constructor never depends on another thread.
+//! - **Each load is a private copy**, opened from memory, so it has its own globals and leaves no
+//!   file behind.
+
+mod device;
+mod function;
+mod kernel;
+mod launch;
+mod memory;
+mod module;
+mod platform;
+mod scheduler;
+mod stream;
+mod transfer;
+
+pub use platform::Cpu;
+use tenon_sdk::Manifest;
+
+const MANIFEST: Manifest =
+    Manifest::new("cpu", env!("CARGO_PKG_VERSION")).formats(&["cpu-grid", "cpu-function"]);

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
-use object::elf;
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64};
 
 /// The processor, word size and byte order of an ELF file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Machine {
-    pub(super) number: u16,
-    pub(super) is_64_bit: bool,
-    pub(super) is_little_endian: bool,
+    pub(crate) number: u16,
+    pub(crate) is_64_bit: bool,
+    pub(crate) is_little_endian: bool,
 }
 
 /// Each machine that Tenon runs on, with the names that Rust, GNU, Debian and RPM give it.
@@ -37,6 +38,16 @@ impl Machine {
     } else {
         panic!("Tenon does not know this processor's ELF machine number")
     });
+
+    pub(crate) fn of(header: &FileHeader64<LE>) -> Self {
+        let is_little_endian = header.e_ident.data == elf::ELFDATA2LSB;
+        let number = header.e_machine.get(LE);
+        Self {
+            number: if is_little_endian { number } else { number.swap_bytes() },
+            is_64_bit: header.e_ident.class == elf::ELFCLASS64,
+            is_little_endian,
+        }
+    }
 
     const fn supported(number: u16) -> Self {
         Self { number, is_64_bit: true, is_little_endian: true }

@@ -1,0 +1,59 @@
+//! The platform, and what its devices are.
+
+use std::num::NonZero;
+
+use tenon_formats::machine::Machine;
+use tenon_sdk::{DeviceInfo, Host, Manifest, Platform, Result, abi};
+
+use crate::device::Device;
+use crate::{function, kernel, memory, module};
+
+/// The CPU plugin.
+#[derive(Debug)]
+pub struct Cpu {
+    cores: usize,
+    memory_size: u64,
+}
+
+impl Platform for Cpu {
+    const MANIFEST: Manifest = crate::MANIFEST;
+    const DRIVERLESS: bool = true;
+    type Device = Device;
+
+    fn init(_: Host) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Ok(Self { cores, memory_size: memory::installed() })
+    }
+
+    fn driver(&self) -> String {
+        "none (the host's own processors)".into()
+    }
+
+    /// They share the cores and the memory, and let one machine run programs written for several.
+    fn device_count(&self) -> u32 {
+        4
+    }
+
+    fn device_info(&self, index: u32) -> Result<DeviceInfo> {
+        let (name, architecture) = (format!("Host CPU {index}"), Machine::NATIVE.to_string());
+        let mut info = DeviceInfo::new(name, architecture, self.memory_size);
+        info.kind = abi::DEVICE_CPU;
+        info.capabilities = abi::CAP_GLOBALS | abi::CAP_LIVE_PINNED | abi::CAP_HOST_POINTERS;
+        info.max_grid = [1 << 32; 3];
+        info.max_block = [1024; 3];
+        info.max_block_threads = 1024;
+        info.max_shared_size = kernel::MAX_SHARED_SIZE as u32;
+        info.max_args_size = (function::MAX_ARGS * size_of::<u64>()) as u32;
+        info.alignment = memory::ALIGNMENT as u32;
+        info.compute_units = self.cores as u32;
+        Ok(info)
+    }
+
+    fn check_image(&self, _: u32, image: &[u8]) -> Result<u32> {
+        module::parse(image).map(|_| 1)
+    }
+
+    fn open(&self, _: u32) -> Result<Device> {
+        Ok(Device::new(self.cores, self.memory_size))
+    }
+}
