@@ -1,14 +1,29 @@
 //! The `tenon` command: gates, inspects and tests Tenon plugins.
 
 mod commands;
+mod manuals;
+mod output;
+mod plugins;
+mod verdicts;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
+const REFERENCE: &str = "\
+Exit status:
+  0  good
+  1  refused, nonconformant or breaking
+  2  bad usage, a bad policy, or a path that cannot be read
+  3  incomplete: the kit found no device, or no kernels for it
+
+Environment:
+  TENON_PLUGIN_PATH  folders to search before the installed ones, separated by colons
+  TENON_POLICY       a policy file that applies as well as /etc/tenon/policy.toml";
+
 /// Gate, inspect and test device plugins for the Tenon offload runtime
 #[derive(Debug, Parser)]
-#[command(name = "tenon", version)]
+#[command(name = "tenon", version, after_long_help = REFERENCE)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -28,8 +43,9 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
-    let exit = Cli::parse().command.run().unwrap_or_else(|error| {
-        anstream::eprintln!("tenon: {error:#}");
+    let exit = Cli::parse().command.run().and_then(|exit| output::finish().map(|()| exit));
+    let exit = exit.unwrap_or_else(|error| {
+        output::error(&error);
         Exit::Usage
     });
     ExitCode::from(exit as u8)

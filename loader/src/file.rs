@@ -1,7 +1,9 @@
 //! The first half of the gate: whether a file is a plugin at all, whatever the host.
 
 use tenon_abi::{ENTRY_POINT, NOTE_TYPE};
-use tenon_formats::plugin::{Bootstrap, FileError, ManifestError, SharedObject};
+use tenon_formats::plugin::{
+    Bootstrap, FileError, ManifestError, RUNTIME_NOTE_TYPE, RuntimeInfo, SharedObject,
+};
 
 use crate::{Code, Reason};
 
@@ -53,4 +55,11 @@ pub fn manifests(object: &SharedObject) -> Result<Vec<Result<Bootstrap, Manifest
         }
     }
     Err(reason("is a shared object with no Tenon manifest"))
+}
+
+/// What a file offers to plugins, if it is a runtime.
+pub fn runtime_info(object: &SharedObject) -> Result<Option<RuntimeInfo>, Reason> {
+    let info = object.notes(RUNTIME_NOTE_TYPE)?.first().map(|note| RuntimeInfo::parse(note));
+    info.transpose()
+        .map_err(|error| Reason::new(Code::BadManifest, format!("has a bad runtime note: {error}")))
 }

@@ -28,7 +28,7 @@ mod verdict;
 
 pub use call::{Failure, call, call_with_capacity, text};
 pub use discovery::{Discovery, discover};
-pub use file::manifests;
+pub use file::{manifests, runtime_info};
 pub use gate::{Gate, Host};
 pub use load::{LoadError, Loaded, handshake, open};
 pub use policy::{Policy, PolicyError};

@@ -113,6 +113,8 @@ impl fmt::Display for Reason {
     }
 }
 
+impl std::error::Error for Reason {}
+
 /// The kinds of reason, which are the same in every release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {

@@ -11,7 +11,7 @@ mod kernels;
 mod list;
 mod new;
 
-use crate::Exit;
+use crate::{Exit, manuals};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -35,6 +35,9 @@ pub enum Command {
     Abi(abi::Args),
     /// Print package relations for a plugin or the runtime
     Deps(deps::Args),
+    /// Write the man pages and shell completions
+    #[command(name = "__manuals", hide = true)]
+    Manuals(manuals::Args),
 }
 
 impl Command {
@@ -50,6 +53,7 @@ impl Command {
             Self::New(args) => new::run(args),
             Self::Abi(args) => abi::run(args),
             Self::Deps(args) => deps::run(args),
+            Self::Manuals(args) => manuals::run(args),
         }
     }
 }

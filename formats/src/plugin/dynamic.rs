@@ -39,8 +39,10 @@ impl Dynamic {
             reader.array(offset_of(segment.p_vaddr.get(LE))?, count as usize)?;
 
         let value = |tag: u32| {
-            let mut live = entries.iter().take_while(|e| e.d_tag.get(LE) != elf::DT_NULL.into());
-            live.find(|entry| entry.d_tag.get(LE) == tag.into()).map(|entry| entry.d_val.get(LE))
+            let mut live =
+                entries.iter().take_while(|e| e.d_tag.get(LE) != u64::from(elf::DT_NULL));
+            live.find(|entry| entry.d_tag.get(LE) == u64::from(tag))
+                .map(|entry| entry.d_val.get(LE))
         };
         let table = |tag| value(tag).map(offset_of).transpose();
         let required = |tag| table(tag)?.ok_or(FileError::Malformed("it has no dynamic symbols"));

@@ -27,7 +27,7 @@ const MAX_OUR_NOTES: usize = 16;
 pub enum FileError {
     /// The system refused to open or read it.
     #[error("cannot be read: {0}")]
-    Io(#[from] io::Error),
+    Io(io::Error),
     /// It is a symbolic link to nothing.
     #[error("is a dangling link to {}", .0.display())]
     Dangling(PathBuf),
@@ -54,6 +54,13 @@ pub enum FileError {
     /// A note of ours is longer than [`tenon_abi::MANIFEST_MAX_SIZE`].
     #[error("has a manifest of {0} bytes; the limit is {max}", max = tenon_abi::MANIFEST_MAX_SIZE)]
     NoteTooLarge(u64),
+}
+
+// Not `#[from]`, which would make the cause print twice in a chain of errors.
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
 }
 
 /// Opens a regular file. A FIFO or a device is refused unopened, so that nothing can block.
