@@ -1,4 +1,4 @@
-//! Reading the checkout, and wrapping prose.
+//! Reading and writing the checkout, and wrapping prose.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -42,4 +42,27 @@ pub fn wrap(text: &str, width: usize) -> String {
         }
     }
     lines.join("\n")
+}
+
+/// A file as it should be, given from the root of the checkout.
+pub struct File {
+    pub path: String,
+    pub text: String,
+}
+
+impl File {
+    pub fn new(path: impl Into<String>, text: String) -> Self {
+        Self { path: path.into(), text }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        read(&self.path).ok().as_ref() != Some(&self.text)
+    }
+
+    pub fn write(&self) -> Result<()> {
+        let path = root().join(&self.path);
+        fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| fs::write(&path, &self.text))
+            .with_context(|| format!("cannot write {}", self.path))
+    }
 }

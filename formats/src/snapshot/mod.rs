@@ -1,10 +1,14 @@
 //! Snapshots: one version of a C interface as data, from which changes to it are judged.
 
+mod diff;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tenon_abi::Version;
+
+pub use diff::{Bump, Change, Kind, diff};
 
 /// The version of the file format, which is the `schema` of a snapshot.
 pub const SCHEMA: u32 = 1;

@@ -1,0 +1,256 @@
+// Tests of tenon/stream_pool.h, over streams that are busy for as long as a test says.
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <tenon/stream_pool.h>
+
+#include "expect.h"
+
+struct tenon_stream {
+    atomic_int busy, holders, query_status;
+};
+
+static tenon_stream_pool pool;
+static atomic_int alive, synced, create_status, hold_create;
+
+static tenon_status create(tenon_device *device, tenon_stream **stream, tenon_error *error) {
+    (void)device;
+    while (hold_create)
+        sched_yield();
+    if (create_status)
+        return tenon_fail(error, create_status, "the driver said no");
+    *stream = calloc(1, sizeof **stream);
+    alive++;
+    return TENON_OK;
+}
+
+static void destroy(tenon_device *device, tenon_stream *stream) {
+    (void)device;
+    EXPECT(!stream->busy);
+    free(stream);
+    alive--;
+}
+
+static tenon_status query(tenon_device *device, tenon_stream *stream, uint32_t *done,
+                          tenon_error *error) {
+    (void)device, (void)error;
+    // A busy count above 1 is work that finishes after so many polls.
+    int busy = stream->busy;
+    if (busy > 1)
+        stream->busy = busy == 2 ? 0 : busy - 1;
+    *done = !busy;
+    return stream->query_status;
+}
+
+static tenon_status finish(tenon_device *device, tenon_stream *stream, tenon_error *error) {
+    (void)device, (void)error;
+    stream->busy = 0;
+    synced++;
+    return stream->query_status;
+}
+
+static const tenon_stream_ops ops = {create, destroy, query, finish};
+
+static void open_pool(uint32_t limit) {
+    EXPECT(tenon_stream_pool_init(&pool, NULL, &ops, limit, 2, NULL) == TENON_OK);
+}
+
+static tenon_pool_stats stats(void) {
+    tenon_pool_stats now = {.size = sizeof now};
+    EXPECT(tenon_stream_pool_stats(&pool, &now, NULL) == TENON_OK);
+    return now;
+}
+
+static tenon_stream *acquire(void) {
+    tenon_stream *stream;
+    EXPECT(tenon_stream_pool_acquire(&pool, 0, &stream, NULL) == TENON_OK);
+    return stream;
+}
+
+static tenon_status try_acquire(uint32_t flags) {
+    tenon_stream *stream;
+    return tenon_stream_pool_acquire(&pool, flags, &stream, NULL);
+}
+
+static void release(tenon_stream *stream, int busy) {
+    stream->busy = busy;
+    EXPECT(tenon_stream_pool_release(&pool, stream) == TENON_OK);
+}
+
+static pthread_t spawn(void *(*run)(void *)) {
+    pthread_t thread;
+    EXPECT(pthread_create(&thread, NULL, run, NULL) == 0);
+    return thread;
+}
+
+static void *join(pthread_t thread) {
+    void *result;
+    EXPECT(pthread_join(thread, &result) == 0);
+    return result;
+}
+
+static void *acquirer(void *unused) {
+    (void)unused;
+    return acquire();
+}
+
+static pthread_t spawn_acquirer(void) {
+    uint32_t before = stats().leased;
+    pthread_t thread = spawn(acquirer);
+    while (stats().leased == before)
+        sched_yield();
+    return thread;
+}
+
+static void streams_are_made_on_demand_and_reused(void) {
+    open_pool(UINT32_MAX);
+    EXPECT(alive == 0 && stats().streams == 0);
+    tenon_stream *first = acquire(), *second = acquire();
+    EXPECT(first != second && alive == 2);
+    release(first, 0);
+    EXPECT(stats().idle == 1 && acquire() == first);
+    release(second, 1);
+    second->busy = 0;
+    EXPECT(acquire() == second && alive == 2);
+}
+
+static void the_limit_is_exact(void) {
+    EXPECT(tenon_stream_pool_init(&pool, NULL, &ops, 0, 0, NULL) == TENON_INVALID_ARGUMENT);
+    open_pool(37);
+    tenon_stream *leases[37];
+    for (int i = 0; i < 37; i++)
+        leases[i] = acquire();
+    EXPECT(try_acquire(0) == TENON_POOL_EXHAUSTED);
+    EXPECT(try_acquire(TENON_ACQUIRE_NO_WAIT) == TENON_POOL_EXHAUSTED);
+    for (int i = 0; i < 37; i++)
+        release(leases[i], i % 2);
+    EXPECT(alive == 37 && stats().leased == 0 && stats().draining == 18 && stats().idle == 19);
+    EXPECT(try_acquire(2) == TENON_UNSUPPORTED);
+}
+
+static void a_busy_stream_is_not_leased_again(void) {
+    open_pool(2);
+    tenon_stream *busy = acquire();
+    release(busy, 1);
+    EXPECT(acquire() != busy);
+    EXPECT(try_acquire(TENON_ACQUIRE_NO_WAIT) == TENON_WOULD_BLOCK && stats().leased == 1);
+}
+
+static void a_waiter_is_a_lease_and_gets_the_first_stream_to_drain(void) {
+    open_pool(3);
+    tenon_stream *stuck = acquire(), *quick = acquire(), *held = acquire();
+    release(stuck, 1);
+    release(quick, 1);
+    pthread_t first = spawn_acquirer(), second = spawn_acquirer();
+    EXPECT(try_acquire(0) == TENON_POOL_EXHAUSTED);
+    quick->busy = 0;
+    EXPECT(join(first) == quick);
+    release(held, 0);
+    EXPECT(join(second) == held);
+}
+
+static void a_newcomer_does_not_take_a_waiters_stream(void) {
+    open_pool(2);
+    tenon_stream *stuck = acquire(), *held = acquire();
+    release(stuck, 1);
+    pthread_t waiter = spawn_acquirer();
+    release(held, 0);
+    EXPECT(try_acquire(TENON_ACQUIRE_NO_WAIT) == TENON_WOULD_BLOCK);
+    EXPECT(join(waiter) == held);
+}
+
+static void a_slow_driver_holds_up_no_other_call(void) {
+    open_pool(2);
+    tenon_stream *held = acquire();
+    hold_create = 1;
+    pthread_t maker = spawn_acquirer();
+    release(held, 0);
+    EXPECT(acquire() == held && stats().streams == 2);
+    hold_create = 0;
+    EXPECT(join(maker) != held);
+}
+
+static void a_failed_creation_takes_no_lease(void) {
+    open_pool(1);
+    create_status = TENON_OUT_OF_MEMORY;
+    EXPECT(try_acquire(0) == TENON_OUT_OF_MEMORY && stats().leased == 0 && stats().streams == 0);
+    create_status = TENON_OK;
+    acquire();
+}
+
+static void a_failing_query_ends_the_wait(void) {
+    open_pool(1);
+    tenon_stream *stream = acquire();
+    release(stream, 1);
+    stream->query_status = TENON_FAILED;
+    EXPECT(try_acquire(0) == TENON_FAILED && stats().leased == 0 && stats().draining == 1);
+    stream->query_status = TENON_DEVICE_LOST;
+    EXPECT(acquire() == stream);
+    EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_DEVICE_LOST && alive == 0);
+}
+
+static void blocking_calls_need_no_lease(void) {
+    open_pool(1);
+    tenon_stream *leased = acquire(), *queue;
+    EXPECT(tenon_stream_pool_begin(&pool, leased, &queue, NULL) == TENON_OK && queue == leased);
+    EXPECT(tenon_stream_pool_end(&pool, leased, queue, TENON_OK, NULL) == TENON_OK && synced == 0);
+    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK && queue != leased);
+    EXPECT(tenon_stream_pool_end(&pool, NULL, queue, TENON_FAILED, NULL) == TENON_FAILED);
+    EXPECT(synced == 1 && stats().streams == 1 && stats().blocking_streams == 1);
+}
+
+static void destroying_waits_for_leased_and_released_streams(void) {
+    open_pool(2);
+    acquire()->busy = 1;
+    release(acquire(), 1);
+    EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_OK && synced == 2 && alive == 0);
+}
+
+static void *contend(void *unused) {
+    for (int round = 0; round < 300; round++) {
+        tenon_stream *stream;
+        int blocking = round % 4 == 0;
+        tenon_status status = blocking ? tenon_stream_pool_begin(&pool, NULL, &stream, NULL)
+                                       : tenon_stream_pool_acquire(&pool, 0, &stream, NULL);
+        if (status == TENON_POOL_EXHAUSTED)
+            continue;
+        EXPECT(status == TENON_OK && !stream->busy && stream->holders++ == 0);
+        tenon_pool_stats now = stats();
+        EXPECT(now.streams <= 3 && now.leased <= 3 && now.blocking_streams <= 2);
+        EXPECT(now.idle + now.draining + now.leased >= now.streams);
+        stream->holders--;
+        if (blocking)
+            EXPECT(tenon_stream_pool_end(&pool, NULL, stream, TENON_OK, NULL) == TENON_OK);
+        else
+            release(stream, round % 2 ? 6 : 0);
+    }
+    return unused;
+}
+
+static void the_counters_stay_true_under_contention(void) {
+    open_pool(3);
+    pthread_t threads[6];
+    for (int i = 0; i < 6; i++)
+        threads[i] = spawn(contend);
+    for (int i = 0; i < 6; i++)
+        join(threads[i]);
+    tenon_pool_stats end = stats();
+    EXPECT(end.leased == 0 && end.idle + end.draining == end.streams);
+    EXPECT(alive == (int)(end.streams + end.blocking_streams));
+    EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_OK && alive == 0);
+}
+
+int main(int argc, char **argv) {
+    CASE(streams_are_made_on_demand_and_reused);
+    CASE(the_limit_is_exact);
+    CASE(a_busy_stream_is_not_leased_again);
+    CASE(a_waiter_is_a_lease_and_gets_the_first_stream_to_drain);
+    CASE(a_newcomer_does_not_take_a_waiters_stream);
+    CASE(a_slow_driver_holds_up_no_other_call);
+    CASE(a_failed_creation_takes_no_lease);
+    CASE(a_failing_query_ends_the_wait);
+    CASE(blocking_calls_need_no_lease);
+    CASE(destroying_waits_for_leased_and_released_streams);
+    CASE(the_counters_stay_true_under_contention);
+    return 2;
+}

@@ -1,0 +1,5 @@
+//! Tests of the generated files, of the gate on changes, and of the C headers.
+
+mod c_cases;
+mod gate;
+mod headers;
