@@ -50,6 +50,11 @@ impl Gfx {
         Some(gfx)
     }
 
+    /// Whether it stands for several processors.
+    pub fn is_generic(&self) -> bool {
+        self.processor.ends_with("-generic")
+    }
+
     /// The device's own processor beats a generic target; then more stated features win.
     pub(super) fn rank(&self, device: &Self) -> Option<u32> {
         let mut stated = 0;

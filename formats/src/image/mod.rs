@@ -33,6 +33,8 @@ pub use gfx::Gfx;
 pub use sm::{Scope, Sm};
 pub use target::{Device, Target};
 
+use crate::cpu_image;
+
 /// The most images in a fatbin or a bundle.
 pub const MAX_MEMBERS: usize = 4096;
 /// The deepest nesting of maps and arrays in the metadata of an AMD code object.
@@ -83,7 +85,12 @@ impl fmt::Display for Format {
 /// The format that the bytes claim to be in. A GPU image is judged by its start alone, and may
 /// still be damaged.
 pub fn identify(bytes: &[u8]) -> Option<Format> {
-    gpu_format(bytes)
+    gpu_format(bytes).or_else(|| {
+        Some(match cpu_image::check(bytes).ok()? {
+            cpu_image::Kind::Grid => Format::CpuGrid,
+            cpu_image::Kind::Function => Format::CpuFunction,
+        })
+    })
 }
 
 fn gpu_format(bytes: &[u8]) -> Option<Format> {

@@ -1,0 +1,27 @@
+//! An open device, and the handles that an application may borrow from it.
+
+use std::sync::Arc;
+
+use tenon_formats::image;
+use tenon_sdk::{Device, Result};
+
+use crate::driver::Context;
+use crate::stream::Stream;
+
+pub struct Gpu {
+    /// Shared with each stream, event and module, whose destructors need it.
+    pub context: Arc<Context>,
+    pub architecture: image::Device,
+    /// The bytes of shared memory that a block may have, static and dynamic together.
+    pub shared_size: u32,
+}
+
+impl Device for Gpu {
+    fn native_handles(&self) -> Result<(u64, u64)> {
+        Ok((self.context.ordinal as u64, 0))
+    }
+
+    fn native_stream(&self, stream: &Stream) -> Result<u64> {
+        Ok(stream.raw() as u64)
+    }
+}

@@ -1,0 +1,118 @@
+//! Streams and events.
+
+use std::ptr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tenon_plugin_support::Handle;
+use tenon_sdk::{Result, Streams};
+
+use crate::device::Gpu;
+use crate::driver::Context;
+use crate::driver::api::{hipEventDisableTiming, hipStream_t, hipStreamNonBlocking};
+
+pub struct Stream {
+    handle: Handle,
+    context: Arc<Context>,
+}
+
+/// The latest record, if there has been one. A thread that waits for a record shares it, so that
+/// another may replace it meanwhile.
+#[derive(Default)]
+pub struct Event(Mutex<Option<Arc<Record>>>);
+
+/// A HIP event that is recorded once: recording it again while it is pending is undefined.
+struct Record {
+    handle: Handle,
+    context: Arc<Context>,
+}
+
+impl Stream {
+    #[inline]
+    pub fn raw(&self) -> hipStream_t {
+        self.handle.0
+    }
+}
+
+impl Event {
+    fn slot(&self) -> MutexGuard<'_, Option<Arc<Record>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn latest(&self) -> Option<Arc<Record>> {
+        self.slot().clone()
+    }
+}
+
+impl Streams for Gpu {
+    type Stream = Stream;
+    type Event = Event;
+
+    fn create_stream(&self) -> Result<Stream> {
+        let (mut stream, flags) = (ptr::null_mut(), hipStreamNonBlocking);
+        // SAFETY: the pointer is to a local.
+        self.context.call(|hip| unsafe { hip.hipStreamCreateWithFlags(&mut stream, flags) })?;
+        Ok(Stream { handle: Handle(stream), context: self.context.clone() })
+    }
+
+    #[inline]
+    fn query_stream(&self, stream: &Stream) -> Result<bool> {
+        // SAFETY: the stream is live.
+        self.context.query(|hip| unsafe { hip.hipStreamQuery(stream.raw()) })
+    }
+
+    #[inline]
+    fn sync_stream(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: the stream is live.
+        self.context.call(|hip| unsafe { hip.hipStreamSynchronize(stream.raw()) })
+    }
+
+    fn create_event(&self) -> Result<Event> {
+        Ok(Event::default())
+    }
+
+    fn record_event(&self, stream: &Stream, event: &Event) -> Result<()> {
+        let (mut handle, flags) = (ptr::null_mut(), hipEventDisableTiming);
+        // SAFETY: the pointer is to a local.
+        self.context.call(|hip| unsafe { hip.hipEventCreateWithFlags(&mut handle, flags) })?;
+        let record = Record { handle: Handle(handle), context: self.context.clone() };
+        // SAFETY: both are live, and of this device.
+        self.context.call(|hip| unsafe { hip.hipEventRecord(handle, stream.raw()) })?;
+        let earlier = event.slot().replace(Arc::new(record));
+        // Only now, with the lock released, may this call HIP.
+        drop(earlier);
+        Ok(())
+    }
+
+    fn wait_event(&self, stream: &Stream, event: &Event) -> Result<()> {
+        let Some(record) = event.latest() else { return Ok(()) };
+        // SAFETY: both are live.
+        self.context.call(|hip| unsafe { hip.hipStreamWaitEvent(stream.raw(), record.handle.0, 0) })
+    }
+
+    fn query_event(&self, event: &Event) -> Result<bool> {
+        let Some(record) = event.latest() else { return Ok(true) };
+        // SAFETY: the record is live.
+        self.context.query(|hip| unsafe { hip.hipEventQuery(record.handle.0) })
+    }
+
+    fn sync_event(&self, event: &Event) -> Result<()> {
+        let Some(record) = event.latest() else { return Ok(()) };
+        // SAFETY: the record is live.
+        self.context.call(|hip| unsafe { hip.hipEventSynchronize(record.handle.0) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's last use. HIP may abandon a stream's work, but the SDK has
+        // waited for it.
+        self.context.discard(|hip| unsafe { hip.hipStreamDestroy(self.raw()) });
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's last use. HIP keeps what queued waits still need.
+        self.context.discard(|hip| unsafe { hip.hipEventDestroy(self.handle.0) });
+    }
+}

@@ -1,0 +1,235 @@
+//! Binds `libcuda`, says what its codes mean, and makes calls in a device's context.
+
+pub mod api;
+
+use std::ffi::{CStr, c_int};
+use std::ptr;
+
+use api::*;
+use tenon_plugin_support::{Handle, Library, Returned};
+use tenon_sdk::abi::{LOG_WARN, Status};
+use tenon_sdk::{Error, Host, Result, status};
+
+#[cfg(not(feature = "linked"))]
+tenon_plugin_support::dlopen_note! {
+    feature: "cuda",
+    description: "Runs kernels on NVIDIA GPUs",
+    sonames: ["libcuda.so.1"]
+}
+
+/// CUDA 11.0, the first with every required function.
+const OLDEST_VERSION: c_int = 11_000;
+
+/// A started driver.
+#[derive(Clone)]
+pub struct Driver {
+    pub api: Api,
+    /// A thousand times the major version, plus ten times the minor.
+    pub version: c_int,
+    file: Option<String>,
+    host: Host,
+}
+
+impl Driver {
+    pub fn start(host: Host) -> Result<Self> {
+        // SAFETY: the library is NVIDIA's. Without `.1` the name may be the toolkit's link stub.
+        let (api, library) = unsafe {
+            let library = match cfg!(feature = "linked") {
+                true => Library::linked(),
+                false => Library::open(&["libcuda.so.1"], &["".into()])?,
+            };
+            (Api::bind(&library)?, library)
+        };
+        let mut driver = Self { api, version: 0, file: library.file_of("cuInit"), host };
+        let mut version = 0;
+        // SAFETY: `cuInit` comes first, and the pointer is to a local.
+        unsafe {
+            driver.check(api.cuInit(0))?;
+            driver.check(api.cuDriverGetVersion(&mut version))?;
+        }
+        driver.version = version;
+        if version < OLDEST_VERSION {
+            let message = format!("{} is too old: 11.0 or later is needed", driver.name());
+            return Err(Error::new(status::BAD_DRIVER, message));
+        }
+        Ok(driver)
+    }
+
+    pub fn name(&self) -> String {
+        let file = self.file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
+        format!("CUDA driver {}.{}{file}", self.version / 1000, self.version % 1000 / 10)
+    }
+
+    #[inline]
+    pub fn check(&self, returned: Returned<CUresult>) -> Result<()> {
+        if returned.value == CUDA_SUCCESS { Ok(()) } else { Err(self.error(returned)) }
+    }
+
+    #[cold]
+    fn error(&self, Returned { function, value: code }: Returned<CUresult>) -> Error {
+        let mut name = ptr::null();
+        // SAFETY: the driver gives static text, or for a code that it does not know, nothing.
+        let name = unsafe {
+            let known = self.api.cuGetErrorName(code, &mut name).value == CUDA_SUCCESS;
+            if known && !name.is_null() { CStr::from_ptr(name) } else { c"error" }
+        };
+        let name = name.to_string_lossy();
+        let message = format!("{function} failed with {name} ({code}){}", advice(function, code));
+        Error::new(status_of(function, code), message).with_vendor_code(code.into())
+    }
+
+    /// Checks a call that ends an object. What the driver has torn down at exit is gone already.
+    fn released(&self, returned: Returned<CUresult>) -> Result<()> {
+        if returned.value == CUDA_ERROR_DEINITIALIZED { Ok(()) } else { self.check(returned) }
+    }
+
+    /// Logs a failure that no call can report. That of a lost device is no news.
+    fn warn(&self, result: Result<()>) {
+        if let Some(error) = result.err().filter(|error| error.status() != status::DEVICE_LOST) {
+            self.host.log(LOG_WARN, error);
+        }
+    }
+}
+
+fn status_of(function: &str, code: CUresult) -> Status {
+    match (function, code) {
+        ("cuInit" | "cuDeviceGetCount", CUDA_ERROR_NO_DEVICE) => status::NO_DEVICE,
+        ("cuInit" | "cuDriverGetVersion" | "cuDeviceGetCount", _) => status::BAD_DRIVER,
+        // After these, every call in the context fails.
+        (
+            _,
+            CUDA_ERROR_ECC_UNCORRECTABLE
+            | CUDA_ERROR_NVLINK_UNCORRECTABLE
+            | CUDA_ERROR_CONTAINED
+            | CUDA_ERROR_ILLEGAL_ADDRESS
+            | CUDA_ERROR_LAUNCH_TIMEOUT
+            | CUDA_ERROR_CONTEXT_IS_DESTROYED
+            | CUDA_ERROR_ASSERT
+            | CUDA_ERROR_HARDWARE_STACK_ERROR..=CUDA_ERROR_LAUNCH_FAILED
+            | CUDA_ERROR_TENSOR_MEMORY_LEAK
+            | CUDA_ERROR_MPS_CLIENT_TERMINATED
+            | CUDA_ERROR_EXTERNAL_DEVICE,
+        ) => status::DEVICE_LOST,
+        // Of an allocation only the length can be invalid, and of a look-up only the name.
+        (_, CUDA_ERROR_OUT_OF_MEMORY)
+        | ("cuMemAlloc_v2" | "cuMemHostAlloc", CUDA_ERROR_INVALID_VALUE) => status::OUT_OF_MEMORY,
+        (
+            "cuModuleGetFunction" | "cuModuleGetGlobal_v2",
+            CUDA_ERROR_NOT_FOUND | CUDA_ERROR_INVALID_VALUE,
+        ) => status::NOT_FOUND,
+        ("cuLaunchKernel", CUDA_ERROR_INVALID_VALUE | CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) => {
+            status::INVALID_LAUNCH
+        }
+        (_, CUDA_ERROR_NO_BINARY_FOR_GPU) => status::WRONG_ARCHITECTURE,
+        (
+            _,
+            CUDA_ERROR_INVALID_IMAGE
+            | CUDA_ERROR_INVALID_PTX
+            | CUDA_ERROR_INVALID_SOURCE
+            | CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND
+            | CUDA_ERROR_SHARED_OBJECT_INIT_FAILED,
+        )
+        | ("cuModuleLoadDataEx", CUDA_ERROR_NOT_FOUND) => status::INVALID_IMAGE,
+        (
+            _,
+            CUDA_ERROR_JIT_COMPILER_NOT_FOUND
+            | CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+            | CUDA_ERROR_JIT_COMPILATION_DISABLED,
+        ) => status::UNSUPPORTED,
+        _ => status::FAILED,
+    }
+}
+
+fn advice(function: &str, code: CUresult) -> &'static str {
+    match (function, code) {
+        (_, CUDA_ERROR_STUB_LIBRARY) => ": libcuda.so.1 is the toolkit's link stub, not a driver",
+        (_, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH | CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE) => {
+            ": libcuda.so.1 does not match the kernel module"
+        }
+        (_, CUDA_ERROR_UNSUPPORTED_PTX_VERSION) => ": the PTX is newer than the driver",
+        ("cuInit", CUDA_ERROR_NOT_INITIALIZED) => ": was CUDA started before this process forked?",
+        _ => "",
+    }
+}
+
+/// A reference to a device's primary context.
+pub struct Context {
+    /// A copy, so that a launch finds the functions without following another pointer.
+    pub driver: Driver,
+    pub device: CUdevice,
+    pub handle: Handle,
+}
+
+impl Context {
+    pub fn retain(driver: &Driver, device: CUdevice) -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        driver.check(unsafe { driver.api.cuDevicePrimaryCtxRetain(&mut handle, device) })?;
+        Ok(Self { driver: driver.clone(), device, handle: Handle(handle) })
+    }
+
+    /// Runs `calls` with this context current, and then restores the caller's (GPU-01).
+    #[inline]
+    pub fn enter<T>(&self, calls: impl FnOnce(&Api) -> T) -> Result<T> {
+        self.driver.check(self.push())?;
+        let _pop = Pop(self);
+        Ok(calls(&self.driver.api))
+    }
+
+    /// Makes one call in this context.
+    #[inline]
+    pub fn call(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<()> {
+        self.driver.check(self.enter(call)?)
+    }
+
+    /// Makes one call that tells whether work has finished.
+    #[inline]
+    pub fn query(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<bool> {
+        match self.enter(call)? {
+            Returned { value: CUDA_ERROR_NOT_READY, .. } => Ok(false),
+            returned => self.driver.check(returned).map(|()| true),
+        }
+    }
+
+    /// Makes one call that ends an object, even if the context cannot be made current: there is no
+    /// second chance, and the driver can often tell the context from the object.
+    pub fn release(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<()> {
+        let _pop = (self.push().value == CUDA_SUCCESS).then(|| Pop(self));
+        self.driver.released(call(&self.driver.api))
+    }
+
+    /// As [`release`](Self::release), for a destructor.
+    pub fn discard(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) {
+        self.driver.warn(self.release(call));
+    }
+
+    #[inline]
+    fn push(&self) -> Returned<CUresult> {
+        // SAFETY: the context is retained.
+        unsafe { self.driver.api.cuCtxPushCurrent_v2(self.handle.0) }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this ends the reference that `retain` took.
+        let returned = unsafe { self.driver.api.cuDevicePrimaryCtxRelease_v2(self.device) };
+        self.driver.warn(self.driver.released(returned));
+    }
+}
+
+/// Pops a context that was pushed. A failure is only logged: the call between the two has had its
+/// effect, and the caller must learn of that.
+struct Pop<'a>(&'a Context);
+
+impl Drop for Pop<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let driver = &self.0.driver;
+        // SAFETY: this thread pushed the context, and the pointer is to a temporary.
+        let returned = unsafe { driver.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
+        if returned.value != CUDA_SUCCESS {
+            driver.warn(driver.released(returned));
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Holds the plugin's declarations to NVIDIA's `cuda.h`.
+
+#[expect(dead_code, reason = "only the list of declarations is read")]
+#[path = "../src/driver/api.rs"]
+mod api;
+
+use tenon_plugin_support::header::{Declaration, assertions};
+use tenon_test_support::{Finished, Run, command, tools};
+
+fn compile(declarations: &[Declaration]) -> Finished {
+    let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+    std::fs::write(&source, format!("#include <cuda.h>\n{}", assertions(declarations))).unwrap();
+    let include = format!("cuda/targets/{}-linux/include", std::env::consts::ARCH);
+    command("cc").args(["-fsyntax-only", "-I"]).arg(tools().join(include)).arg(source.path()).run()
+}
+
+#[test]
+fn every_declaration_agrees_with_the_header() {
+    compile(api::DECLARATIONS).success();
+}
+
+#[test]
+fn each_kind_of_wrong_declaration_is_caught() {
+    use Declaration::{Constant, Function, Type};
+    let result = "CUresult";
+    for (wrong, complaint) in [
+        (Type { name: "CUdeviceptr", rust: "u32", size: 4 }, "differs"),
+        (Type { name: "CUstream", rust: "u64", size: 8 }, "differs"),
+        (Constant { name: "END", expression: "CU_LAUNCH_PARAM_END", value: 3 }, "differs"),
+        (Function { name: "cuInit", params: &["usize"], result }, "differs"),
+        (Function { name: "cuInit", params: &[], result }, "differs"),
+        (Function { name: "cuMemFree", params: &["CUdeviceptr"], result }, "renames"),
+    ] {
+        let compiled = compile(&[wrong]).code(1);
+        assert!(compiled.stderr.contains(complaint), "{compiled}");
+    }
+}

@@ -1,0 +1,42 @@
+//! Limits that the plugins check before a driver does.
+
+use tenon_sdk::{Error, Launch, Result, status};
+
+/// What one kernel allows. The drivers' codes for exceeding it change between releases, and one of
+/// HIP's is also that of a fault, so the plugins check first.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelLimits {
+    /// The most threads in a block, given the kernel's registers and launch bounds.
+    pub block_threads: u32,
+    /// The most dynamic shared memory: the device's, less what the kernel declares itself.
+    pub shared_size: u32,
+}
+
+impl KernelLimits {
+    /// Refuses a launch past these limits.
+    #[inline]
+    pub fn check(&self, launch: &Launch) -> Result<()> {
+        // The SDK has held the product to the device's limit.
+        let threads = launch.block.iter().product();
+        if threads > self.block_threads {
+            return Err(refused(threads, "threads in a block", self.block_threads));
+        }
+        if launch.shared_size > self.shared_size {
+            return Err(refused(launch.shared_size, "bytes of shared memory", self.shared_size));
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn refused(asked: u32, what: &str, limit: u32) -> Error {
+    let message = format!("launch refused: {asked} {what}; this kernel takes at most {limit}");
+    Error::new(status::INVALID_LAUNCH, message)
+}
+
+/// Refuses a length so large that a driver's rounding could wrap it round to a small one.
+pub fn allocation_length(length: u64) -> Result<usize> {
+    isize::try_from(length).map(isize::unsigned_abs).map_err(|_| {
+        Error::new(status::OUT_OF_MEMORY, format_args!("no memory has room for {length} bytes"))
+    })
+}
