@@ -1,0 +1,50 @@
+//! Holds back Ctrl-C and its like until every process of the run is gone.
+
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use tenon_conformance::runner::Lifeline;
+
+const SIGNALS: [libc::c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
+
+static LIFELINE: OnceLock<Lifeline> = OnceLock::new();
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn on_signal(signal: libc::c_int) {
+    CAUGHT.store(signal, Ordering::SeqCst);
+    if let Some(lifeline) = LIFELINE.get() {
+        lifeline.cut();
+    }
+}
+
+fn handle_with(handler: libc::sighandler_t) {
+    for signal in SIGNALS {
+        // SAFETY: `on_signal` does only what a signal handler may.
+        unsafe {
+            // One that was ignored, as under `nohup`, stays so.
+            if libc::signal(signal, handler) == libc::SIG_IGN {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
+    }
+}
+
+/// Gives a lifeline that these signals cut.
+pub fn catch() -> io::Result<&'static Lifeline> {
+    let lifeline = Lifeline::new()?;
+    let lifeline = LIFELINE.get_or_init(|| lifeline);
+    // SAFETY: it sets no handler. Were SIGCHLD left ignored, no child could be waited for.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    handle_with(on_signal as *const () as libc::sighandler_t);
+    Ok(lifeline)
+}
+
+/// Dies of the signal that was caught, if any, which tells a shell to stop its script too.
+pub fn release() {
+    handle_with(libc::SIG_DFL);
+    if let signal @ 1.. = CAUGHT.load(Ordering::SeqCst) {
+        // SAFETY: `raise` has no preconditions.
+        unsafe { libc::raise(signal) };
+    }
+}
