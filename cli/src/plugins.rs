@@ -6,10 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use tenon_loader::{BuiltIn, Candidate, Discovery, Gate, Host, Site, Source};
+use tenon_plugin_cpu::Cpu;
+use tenon_sdk::Platform;
 
 /// The CPU plugin is linked in, so that the command works with nothing else installed.
-pub fn built_in() -> [BuiltIn; 0] {
-    []
+pub fn built_in() -> [BuiltIn; 1] {
+    [BuiltIn { manifest: Cpu::MANIFEST.to_string(), register: tenon_sdk::register::<Cpu> }]
 }
 
 /// Everything on the search path, then the built-in plugin.

@@ -6,6 +6,9 @@ use std::mem::MaybeUninit;
 
 use tenon_abi::{Error, Status, status};
 
+/// A platform that counts more devices than this is taken to be lying.
+pub const MAX_DEVICES: u32 = 4096;
+
 /// What a slot reported when it did not return `OK`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {

@@ -26,7 +26,7 @@ mod policy;
 mod site;
 mod verdict;
 
-pub use call::{Failure, call, call_with_capacity, text};
+pub use call::{Failure, MAX_DEVICES, call, call_with_capacity, text};
 pub use discovery::{Discovery, discover};
 pub use file::{manifests, runtime_info};
 pub use gate::{Gate, Host};

@@ -38,6 +38,9 @@ pub enum Command {
     /// Write the man pages and shell completions
     #[command(name = "__manuals", hide = true)]
     Manuals(manuals::Args),
+    /// Start one platform, for `devices`
+    #[command(name = "__platform", hide = true)]
+    Platform(devices::ChildArgs),
 }
 
 impl Command {
@@ -54,6 +57,7 @@ impl Command {
             Self::Abi(args) => abi::run(args),
             Self::Deps(args) => deps::run(args),
             Self::Manuals(args) => manuals::run(args),
+            Self::Platform(args) => devices::run_child(args),
         }
     }
 }

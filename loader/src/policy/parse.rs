@@ -42,9 +42,10 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// The site's reason, to end a message with.
+    /// The site's reason on one line, to end a message with.
     pub fn because(&self) -> String {
-        self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
+        let words: Vec<_> = self.reason.iter().flat_map(|it| it.split_whitespace()).collect();
+        if words.is_empty() { String::new() } else { format!(" ({})", words.join(" ")) }
     }
 }
 
