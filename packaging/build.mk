@@ -1,0 +1,26 @@
+PARTS += manuals packaging-glue
+
+PREFIX ?= /usr/local
+# Absolute, or relative to PREFIX.
+LIBDIR ?= lib
+# A cross build names a `tenon` that runs on the build machine.
+TENON_FOR_BUILD ?= $(STAGE)/bin/tenon
+
+stage-manuals: stage-cli
+	$(TENON_FOR_BUILD) __manuals $(STAGE)/share
+
+stage-packaging-glue:
+	install -CD -m 755 -t $(STAGE)/share/tenon/debhelper packaging/debhelper/dh_tenon
+	install -CD -m 644 -t $(STAGE)/share/tenon/debhelper packaging/debhelper/tenon.pm
+	install -CD -m 644 -t $(STAGE)/share/tenon/rpm packaging/rpm/tenon.attr
+
+# Staged afresh, so that nothing left by an earlier build is installed. The folders go through the
+# environment, which needs no quoting.
+.PHONY: install
+install: export TENON_DESTDIR = $(DESTDIR)
+install: export TENON_PREFIX = $(PREFIX)
+install: export TENON_LIBDIR = $(LIBDIR)
+install:
+	rm -rf $(OUT)/stage-to-install
+	$(MAKE) --no-print-directory all STAGE=$(OUT)/stage-to-install
+	packaging/install-tree $(OUT)/stage-to-install "$$TENON_DESTDIR" "$$TENON_PREFIX" "$$TENON_LIBDIR"
