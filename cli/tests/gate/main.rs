@@ -1,0 +1,12 @@
+//! The gate, discovery and policy, through the commands that show them.
+
+mod bad_files;
+mod deps;
+mod devices;
+mod fixture;
+mod inspect;
+mod install;
+mod output;
+mod policy;
+mod search;
+mod versions;
