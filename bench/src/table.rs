@@ -1,0 +1,82 @@
+//! The table of results, in Markdown.
+
+use crate::cases::{Case, Target, Unit};
+
+pub const HEADER: &str =
+    "| Work | Tenon | Peer | Its figure | Ratio | Target |\n|---|---|---|---|---|---|";
+
+pub fn row(case: &Case, ours: Vec<f64>, theirs: Vec<f64>) -> String {
+    let (ours, theirs) = (Summary::of(ours), Summary::of(theirs));
+    let ratio = ours.median / theirs.median;
+    let verdict = |met| if met { "met" } else { "MISSED" };
+    let target = match case.target {
+        Target::Ratio(most) => format!("ratio at most {most}: {}", verdict(ratio <= most)),
+        Target::AtLeast(least) => format!("at least {least}x: {}", verdict(ours.median >= least)),
+        Target::Under(most) => {
+            format!("under {}: {}", case.unit.show(most), verdict(ours.median < most))
+        }
+        Target::None => format!("adds {}", case.unit.show(ours.median - theirs.median)),
+    };
+    let [ours, theirs] = [ours, theirs]
+        .map(|it| format!("{} ±{:.0}%", case.unit.show(it.median), 100.0 * it.spread));
+    format!(
+        "| {} | {ours} | {} | {theirs} | {} | {target} |",
+        case.name,
+        case.peer,
+        three_digits(ratio)
+    )
+}
+
+#[derive(Debug, PartialEq)]
+struct Summary {
+    median: f64,
+    /// Half of the range between the quartiles, over the median.
+    spread: f64,
+}
+
+impl Summary {
+    fn of(mut runs: Vec<f64>) -> Self {
+        runs.sort_by(f64::total_cmp);
+        let [low, median, high] = [1, 2, 3].map(|quarter| runs[(runs.len() - 1) * quarter / 4]);
+        Self { median, spread: (high - low) / 2.0 / median }
+    }
+}
+
+impl Unit {
+    fn show(self, figure: f64) -> String {
+        let (scale, unit) = match self {
+            Self::Time if figure < 1e3 => (1.0, " ns"),
+            Self::Time if figure < 1e6 => (1e3, " µs"),
+            Self::Time => (1e6, " ms"),
+            Self::Bytes => (1e6, " MB"),
+            Self::Speedup => (1.0, "x"),
+        };
+        three_digits(figure / scale) + unit
+    }
+}
+
+fn three_digits(number: f64) -> String {
+    let decimals = (2.0 - number.abs().log10().floor()).clamp(0.0, 4.0) as usize;
+    format!("{number:.decimals$}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outlier_moves_neither_the_median_nor_the_spread() {
+        assert_eq!(
+            Summary::of(vec![1e9, 11.0, 10.0, 9.0, 1.0]),
+            Summary { median: 10.0, spread: 0.1 }
+        );
+    }
+
+    #[test]
+    fn a_figure_has_three_digits_in_a_fitting_unit() {
+        assert_eq!(
+            [59.04, 1150.0, 224.4e6].map(|ns| Unit::Time.show(ns)),
+            ["59.0 ns", "1.15 µs", "224 ms"]
+        );
+    }
+}
