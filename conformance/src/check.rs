@@ -110,7 +110,11 @@ pub(crate) type Checked<T = ()> = Result<T, Stop>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Stop {
     /// Without a `rule`, the check's first is to blame.
-    Broken { rule: Option<String>, expected: String, actual: String },
+    Broken {
+        rule: Option<String>,
+        expected: String,
+        actual: String,
+    },
     Skip(Skip, String),
 }
 

@@ -1,19 +1,139 @@
 //! Thin wrappers over a plugin's raw table.
+//!
+//! They validate nothing, so that they can hide no fault. They take device addresses as plain
+//! numbers and trust the check to give good ones: a check's process is expendable. An object is
+//! released when it is dropped, so declare memory and modules before the streams that use them.
+
+mod device;
+mod hold;
+mod instance;
+mod kit;
+mod memory;
+mod module;
+mod plugin;
+mod stream;
+mod table;
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use tenon_abi::{RegisterFn, Version};
+use tenon_loader::text;
+
+pub(crate) use device::Device;
+pub(crate) use hold::{Hold, eventually};
+pub(crate) use instance::Instance;
+pub(crate) use kit::Kit;
+pub(crate) use memory::{Buffer, Span, Staging};
+pub(crate) use module::{Kernel, Module, Shape};
+pub(crate) use plugin::Claims;
+pub(crate) use stream::{Event, Queue, Stream};
+pub(crate) use table::{Call, Handle, Table, call, status_name};
 
 use crate::check::{Checked, Probe, Setup, Stop};
 
-pub(crate) struct Subject;
+/// The plugin under test. It is loaded when a check first needs its entry point.
+pub(crate) struct Subject {
+    setup: Arc<Setup>,
+    notes: Arc<Notes>,
+    entry_point: OnceLock<Checked<RegisterFn>>,
+}
+
+/// What happened during a check that its body does not return.
+#[derive(Default)]
+pub(crate) struct Notes {
+    doubt: OnceLock<String>,
+    failed_release: OnceLock<Stop>,
+}
+
+impl Notes {
+    /// Makes a pass only a best effort. The first reason is the one reported.
+    pub fn doubt(&self, why: impl Into<String>) {
+        self.doubt.get_or_init(|| why.into());
+    }
+
+    /// Keeps the result of a call in a destructor, so that its failure fails the check.
+    fn released(&self, result: Call) {
+        if let Err(refusal) = result {
+            self.failed_release.get_or_init(|| refusal.into());
+        }
+    }
+}
 
 impl Subject {
-    pub(crate) fn new(_: &Setup) -> Self {
-        Self
+    pub fn new(setup: &Setup) -> Self {
+        Self { setup: Arc::new(setup.clone()), notes: Arc::default(), entry_point: OnceLock::new() }
     }
 
-    pub(crate) fn finish(&self) -> Checked<Option<String>> {
-        Ok(None)
+    pub fn setup(&self) -> &Setup {
+        &self.setup
     }
 
-    pub(crate) fn probe(&self) -> Checked<Probe> {
-        Err(Stop::not_applicable("the kit cannot call plugins yet"))
+    /// Makes a pass only a best effort.
+    pub fn doubt(&self, why: impl Into<String>) {
+        self.notes.doubt(why);
     }
+
+    /// What the manifest says. This runs none of the plugin's code.
+    pub fn claims(&self) -> Checked<Claims> {
+        plugin::claims(&self.setup.plugin)
+    }
+
+    pub fn entry_point(&self) -> Checked<RegisterFn> {
+        self.entry_point.get_or_init(|| plugin::load(&self.setup.plugin)).clone()
+    }
+
+    /// Shakes hands as today's host would.
+    pub fn table(&self) -> Checked<Table> {
+        self.table_at(self.claims()?.agreed)
+    }
+
+    /// Shakes hands as a host of this version would.
+    pub fn table_at(&self, host: Version) -> Checked<Table> {
+        self.adopt(table::handshake(self.entry_point()?, host)?)
+    }
+
+    /// Wraps a table that a check has had filled.
+    pub fn adopt(&self, slots: tenon_abi::Plugin) -> Checked<Table> {
+        Table::new(slots, Arc::clone(&self.setup), Arc::clone(&self.notes))
+    }
+
+    /// A new instance. Skips the check if there is no device.
+    pub fn init(&self) -> Checked<Instance> {
+        self.table()?.init()
+    }
+
+    /// The device under test, on an instance of its own.
+    pub fn open(&self, stream_limit: u32) -> Checked<Device> {
+        Ok(self.init()?.open(stream_limit)?)
+    }
+
+    /// Ends a check whose body passed, and gives the reason if that was only a best effort.
+    pub fn finish(&self) -> Checked<Option<String>> {
+        match self.notes.failed_release.get() {
+            Some(stop) => Err(stop.clone()),
+            None => Ok(self.notes.doubt.get().cloned()),
+        }
+    }
+
+    pub fn probe(&self) -> Checked<Probe> {
+        let instance = self.init()?;
+        let info = instance.device_info(self.setup.device)?;
+        let kernels = match self.setup.kernels.as_slice() {
+            [] => instance.best_images().map(|set| set.target),
+            _ => Some("supplied"),
+        };
+        Ok(Probe {
+            abi: instance.table().version().to_string(),
+            driver: text(&instance.platform_info()?.driver),
+            device_count: instance.device_count()?,
+            device: text(&info.name),
+            architecture: text(&info.architecture),
+            kernels: kernels.map(str::to_owned),
+        })
+    }
+}
+
+/// Locks a mutex whose data is sound even if a holder panicked.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,0 +1,153 @@
+//! An instance, and the queries that need no open device.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+use std::sync::Arc;
+
+use tenon_abi::status::{BAD_DRIVER, NO_DEVICE, NO_DRIVER};
+use tenon_abi::{self as abi, DeviceInfo, PlatformInfo, Services, Status};
+
+use super::{Call, Handle, Table, call};
+use crate::check::{Checked, Skip, Stop};
+use crate::kernels::{BUILT_IN, ImageSet, Part};
+
+/// Shut down when its last clone and its last device are dropped.
+#[derive(Clone)]
+pub(crate) struct Instance(Arc<Live>);
+
+struct Live {
+    table: Table,
+    raw: Handle<abi::Instance>,
+}
+
+impl Table {
+    /// The statuses with which `init` says that there is nothing to use.
+    pub const NOTHING_TO_USE: [Status; 3] = [NO_DRIVER, NO_DEVICE, BAD_DRIVER];
+
+    /// The services of a host that has no extensions and discards the log.
+    pub fn services(&self) -> Services {
+        unsafe extern "C" fn log(_: *mut c_void, _: u32, _: *const c_char) {}
+        unsafe extern "C" fn none(_: *mut c_void, _: *const c_char) -> *const c_void {
+            ptr::null()
+        }
+        Services {
+            abi_major: self.slots.abi_major,
+            abi_minor: self.slots.abi_minor,
+            log: Some(log),
+            get_extension: Some(none),
+            ..Services::default()
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `services` is as long as it states.
+    pub unsafe fn init_with(&self, services: *const Services, flags: u32) -> Call<Instance> {
+        let mut raw = ptr::null_mut();
+        // SAFETY: the caller vouches for `services`.
+        unsafe { call!(self.init(services, flags, &mut raw)) }?;
+        Ok(Instance(Arc::new(Live { table: self.clone(), raw: Handle(raw) })))
+    }
+
+    pub fn try_init(&self, flags: u32) -> Call<Instance> {
+        // SAFETY: the struct is whole.
+        unsafe { self.init_with(&self.services(), flags) }
+    }
+
+    /// A new instance. Skips the check if there is no device.
+    pub fn init(&self) -> Checked<Instance> {
+        self.with_device(self.try_init(0))
+    }
+
+    /// Skips the check unless `init` gave an instance that has the device under test.
+    pub fn with_device(&self, init: Call<Instance>) -> Checked<Instance> {
+        let instance = init.map_err(|refusal| match refusal.status {
+            status if Self::NOTHING_TO_USE.contains(&status) => {
+                Stop::Skip(Skip::NoDevice, refusal.to_string())
+            }
+            _ => refusal.into(),
+        })?;
+        let (index, count) = (self.setup.device, instance.device_count()?);
+        if index >= count {
+            let why = format!("there is no device {index}: the plugin has {count}");
+            return Err(Stop::Skip(Skip::NoDevice, why));
+        }
+        Ok(instance)
+    }
+}
+
+impl Instance {
+    pub fn table(&self) -> &Table {
+        &self.0.table
+    }
+
+    pub fn raw(&self) -> *mut abi::Instance {
+        self.0.raw.0
+    }
+
+    /// The index of the device under test.
+    pub fn index(&self) -> u32 {
+        self.table().setup.device
+    }
+
+    pub fn has_extension(&self, name: &CStr) -> bool {
+        let slot = self.table().slots.get_extension;
+        // SAFETY: the instance is live.
+        slot.is_some_and(|slot| !unsafe { slot(self.raw(), name.as_ptr()) }.is_null())
+    }
+
+    pub fn platform_info(&self) -> Call<PlatformInfo> {
+        let (table, mut info) = (self.table(), PlatformInfo::default());
+        // SAFETY: the instance is live, and the struct is whole.
+        unsafe { call!(table.platform_info(self.raw(), &mut info)) }.map(|()| info)
+    }
+
+    pub fn device_count(&self) -> Call<u32> {
+        let (table, mut count) = (self.table(), 0);
+        // SAFETY: the instance is live.
+        unsafe { call!(table.device_count(self.raw(), &mut count)) }.map(|()| count)
+    }
+
+    pub fn device_info(&self, index: u32) -> Call<DeviceInfo> {
+        let (table, mut info) = (self.table(), DeviceInfo::default());
+        // SAFETY: the instance is live, and the struct is whole.
+        unsafe { call!(table.device_info(self.raw(), index, &mut info)) }.map(|()| info)
+    }
+
+    /// Gives the image's rank. An empty image is passed as null.
+    pub fn image_check(&self, index: u32, image: &[u8]) -> Call<u32> {
+        let (table, mut rank) = (self.table(), 0);
+        let start = if image.is_empty() { ptr::null() } else { image.as_ptr().cast() };
+        // SAFETY: the instance is live, and the image has this length.
+        unsafe { call!(table.image_check(self.raw(), index, start, image.len() as u64, &mut rank)) }
+            .map(|()| rank)
+    }
+
+    /// Those of the kit's own images that suit the device under test best.
+    pub fn best_images(&self) -> Option<&'static ImageSet> {
+        let rank = |set: &ImageSet| self.image_check(self.index(), set.image(Part::Main)).ok();
+        let ranked = BUILT_IN.iter().filter_map(|set| Some((rank(set)?, set)));
+        ranked.max_by_key(|&(rank, _)| rank).map(|(_, set)| set)
+    }
+
+    /// One of the kit's images for the device under test. Skips the check if there is none.
+    pub fn image(&self, part: Part) -> Checked<&[u8]> {
+        let (image, why) = match self.table().setup.kernels.as_slice() {
+            [] => (self.best_images().map(|set| set.image(part)), "the device takes none of ours"),
+            supplied => (part.among(supplied), "it is not among those given"),
+        };
+        image.ok_or_else(|| {
+            let source = part.source();
+            let advice = "build it from `tenon kernels` and pass it with --kernels";
+            Stop::Skip(Skip::NoKernels, format!("no image of {source}, as {why}; {advice}"))
+        })
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        let table = &self.table;
+        // SAFETY: each device holds its instance, so all are closed.
+        table.notes.released(unsafe { call!(table.shutdown(self.raw.0)) });
+    }
+}
