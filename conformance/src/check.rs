@@ -149,7 +149,8 @@ impl Check {
     /// Runs the plugin's code in this process, which may crash, hang or exit.
     ///
     /// The process must be fresh: it has not loaded the plugin, starts no thread meanwhile, and runs
-    /// no other check afterwards. A check may fork, so end a late one by its process group.
+    /// no other check afterwards. It must then end by `exit`, and fails the check unless that is
+    /// clean: some checks leave their work to the exit handlers. A check may also fork.
     pub fn run(&self, setup: &Setup) -> Outcome {
         let subject = Subject::new(setup);
         match (self.body)(&subject).and_then(|()| subject.finish()) {

@@ -1,15 +1,60 @@
-//! The checks, one module for each group of rules.
+//! The checks, by group of rules, and what they share.
+
+/// Declares a module's `CHECKS`: each an id, its rules, its function and its sentence.
+macro_rules! checks {
+    ($($id:literal $rules:tt $body:ident: $sentence:literal;)*) => {
+        pub(super) const CHECKS: &[Check] =
+            &[$(Check { id: $id, sentence: $sentence, rules: &$rules, body: $body }),*];
+    };
+}
+
+mod census;
+mod expect;
+mod guard;
+mod work;
+
+mod grid;
+mod image;
+mod init;
+mod kernel;
+mod load;
+mod memory;
+mod pool;
+mod process;
+mod stream;
+mod structs;
+mod version;
+
+use std::sync::LazyLock;
 
 use crate::check::Check;
+use crate::rules;
 
-const GROUPS: &[&[Check]] = &[];
+const MODULES: &[&[Check]] = &[
+    load::CHECKS,
+    version::CHECKS,
+    structs::CHECKS,
+    init::CHECKS,
+    process::CHECKS,
+    pool::CHECKS,
+    stream::CHECKS,
+    memory::CHECKS,
+    image::CHECKS,
+    grid::CHECKS,
+    kernel::CHECKS,
+];
 
 /// Every check, in the order of the rules.
 pub fn all() -> impl Iterator<Item = &'static Check> {
-    GROUPS.iter().copied().flatten()
+    static SORTED: LazyLock<Vec<&Check>> = LazyLock::new(|| {
+        let mut checks: Vec<_> = MODULES.iter().copied().flatten().collect();
+        checks.sort_by_key(|check| rules::all().iter().position(|rule| rule.id == check.rules[0]));
+        checks
+    });
+    SORTED.iter().copied()
 }
 
 /// The check with this id.
 pub fn find(id: &str) -> Option<&'static Check> {
-    all().find(|check| check.id == id)
+    MODULES.iter().copied().flatten().find(|check| check.id == id)
 }

@@ -80,17 +80,19 @@ impl Live {
 impl Kit<'_> {
     /// Makes `stream` busy. If the device allows no firm hold, the check becomes a best effort.
     pub fn hold(&self, stream: &Stream) -> Checked<Hold<'_>> {
-        self.holds([stream]).map(|[hold]| hold)
+        let [hold] = self.prepare_holds()?;
+        hold.start(stream)?;
+        Ok(hold)
     }
 
-    /// Holds several streams, in order. Allocating for one hold could wait for another.
-    pub fn holds<const N: usize>(&self, streams: [&Stream; N]) -> Checked<[Hold<'_>; N]> {
+    /// Makes several holds to start later, since allocating for one could wait for another.
+    pub fn prepare_holds<const N: usize>(&self) -> Checked<[Hold<'_>; N]> {
         let device = self.device;
         device.leave_to_close();
         let (live, zeros) = (device.has(CAP_LIVE_PINNED), vec![0; 64 * N]);
         let first =
             if live { device.pinned(&zeros)?.address() } else { device.buffer(&zeros)?.address };
-        let holds: [_; N] = std::array::from_fn(|index| {
+        Ok(std::array::from_fn(|index| {
             let flags = first + 64 * index as u64;
             let live = live.then(|| Live {
                 flags: Handle(std::ptr::with_exposed_provenance_mut(flags as usize)),
@@ -100,18 +102,16 @@ impl Kit<'_> {
                 expired: false.into(),
             });
             Hold { kit: self, flags, live: live.map(Arc::new) }
-        });
-        holds.iter().zip(streams).try_for_each(|(hold, stream)| hold.start(stream))?;
-        Ok(holds)
+        }))
     }
 }
 
 impl Hold<'_> {
     fn doubt(&self, why: &str) {
-        self.kit.device.table().notes.doubt(why);
+        self.kit.device.table().doubt(why);
     }
 
-    fn start(&self, stream: &Stream) -> Call {
+    pub fn start(&self, stream: &Stream) -> Call {
         let launch =
             |looks| stream.launch(&self.kit.wait, Shape::ONE, &calls::wait(self.flags, looks).args);
         let Some(live) = &self.live else {

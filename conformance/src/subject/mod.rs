@@ -20,7 +20,7 @@ use tenon_abi::{RegisterFn, Version};
 use tenon_loader::text;
 
 pub(crate) use device::Device;
-pub(crate) use hold::{Hold, eventually};
+pub(crate) use hold::eventually;
 pub(crate) use instance::Instance;
 pub(crate) use kit::Kit;
 pub(crate) use memory::{Buffer, Span, Staging};
@@ -29,7 +29,7 @@ pub(crate) use plugin::Claims;
 pub(crate) use stream::{Event, Queue, Stream};
 pub(crate) use table::{Call, Handle, Table, call, status_name};
 
-use crate::check::{Checked, Probe, Setup, Stop};
+use crate::check::{Checked, Probe, Setup};
 
 /// The plugin under test. It is loaded when a check first needs its entry point.
 pub(crate) struct Subject {
@@ -42,7 +42,8 @@ pub(crate) struct Subject {
 #[derive(Default)]
 pub(crate) struct Notes {
     doubt: OnceLock<String>,
-    failed_release: OnceLock<Stop>,
+    /// The first failure of a call in a destructor, or `Ok` once a check has excused them all.
+    releases: OnceLock<Checked>,
 }
 
 impl Notes {
@@ -51,10 +52,14 @@ impl Notes {
         self.doubt.get_or_init(|| why.into());
     }
 
+    fn releases(&self) -> Checked {
+        self.releases.get().cloned().unwrap_or(Ok(()))
+    }
+
     /// Keeps the result of a call in a destructor, so that its failure fails the check.
     fn released(&self, result: Call) {
         if let Err(refusal) = result {
-            self.failed_release.get_or_init(|| refusal.into());
+            self.releases.get_or_init(|| Err(refusal.into()));
         }
     }
 }
@@ -71,6 +76,11 @@ impl Subject {
     /// Makes a pass only a best effort.
     pub fn doubt(&self, why: impl Into<String>) {
         self.notes.doubt(why);
+    }
+
+    /// From now on, a call that releases something may fail.
+    pub fn allow_failed_releases(&self) {
+        self.notes.releases.get_or_init(|| Ok(()));
     }
 
     /// What the manifest says. This runs none of the plugin's code.
@@ -109,10 +119,7 @@ impl Subject {
 
     /// Ends a check whose body passed, and gives the reason if that was only a best effort.
     pub fn finish(&self) -> Checked<Option<String>> {
-        match self.notes.failed_release.get() {
-            Some(stop) => Err(stop.clone()),
-            None => Ok(self.notes.doubt.get().cloned()),
-        }
+        self.notes.releases().map(|()| self.notes.doubt.get().cloned())
     }
 
     pub fn probe(&self) -> Checked<Probe> {

@@ -82,6 +82,16 @@ impl Table {
         Version::new(self.slots.abi_major, self.slots.abi_minor)
     }
 
+    /// Makes a pass only a best effort.
+    pub fn doubt(&self, why: impl Into<String>) {
+        self.notes.doubt(why);
+    }
+
+    /// Fails if a call that a destructor made has failed.
+    pub fn releases(&self) -> Checked {
+        self.notes.releases()
+    }
+
     /// Makes each call through this table the first on a thread of its own.
     pub fn on_new_threads(self) -> Self {
         Self { on_new_threads: true, ..self }

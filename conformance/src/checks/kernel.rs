@@ -1,0 +1,185 @@
+//! LAUNCH: a kernel's description, its arguments, and its faults.
+
+use tenon_abi::status::{DEVICE_LOST, INVALID_ARGUMENT, INVALID_LAUNCH, NOT_FOUND};
+use tenon_abi::{CAP_SURVIVES_FAULT, KernelDesc};
+
+use super::expect::{expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use super::work::noise;
+use crate::check::{Check, Checked, Stop};
+use crate::kernels::Part;
+use crate::kernels::calls::{self, ARGS_SIZES, Invocation, RECORD_LENGTHS, SCALAR_LENGTHS};
+use crate::subject::{Device, Module, Shape, Subject};
+
+checks! {
+    "launch.arguments" ["LAUNCH-03"] arguments:
+        "No arguments, mixed scalars, a pointer and a short, and a struct all arrive bit for bit.";
+    "launch.most-arguments" ["LAUNCH-03"] most_arguments:
+        "As many bytes of arguments as the limit allows arrive bit for bit.";
+    "launch.arguments-are-captured" ["LAUNCH-03"] arguments_are_captured:
+        "The arguments may be overwritten while their launch is still queued.";
+    "launch.wrong-argument-size" ["LAUNCH-03"] wrong_argument_size:
+        "An argument size that differs from the kernel's gives INVALID_LAUNCH.";
+    "launch.fault" ["LAUNCH-06"] fault:
+        "With CAP_SURVIVES_FAULT, a fault gives DEVICE_LOST from then on, and releases return.";
+    "launch.malformed-description" ["LAUNCH-07"] malformed_description:
+        "A malformed description of a kernel gives INVALID_ARGUMENT.";
+}
+
+/// Runs a kernel that should write `wanted` to its buffer: blocking, and then on a stream with its
+/// arguments at an odd address.
+fn expect_echo(
+    device: &Device,
+    module: &Module,
+    wanted: &[u8],
+    call: impl FnOnce(u64) -> Invocation,
+) -> Checked {
+    let out = device.alloc(wanted.len())?;
+    let call = call(out.address);
+    let (kernel, stream) = (module.kernel(&call)?, device.acquire()?);
+    let misaligned = [&[0], call.args.as_slice()].concat();
+    for (queue, args) in [(&device.blocking(), &call.args[..]), (&stream, &misaligned[1..])] {
+        queue.fill(out.address, 0xee, wanted.len())?;
+        expect_ok(
+            queue.launch(&kernel, Shape::ONE, args),
+            format_args!("a launch of {:?}", call.name),
+        )?;
+        queue.sync()?;
+        expect_bytes(
+            &out.read()?,
+            wanted,
+            format_args!("that {:?} copied from its arguments", call.name),
+        )?;
+    }
+    Ok(())
+}
+
+/// Values of these lengths, each with its top bit set so that a sign extension shows.
+fn values<const N: usize>(seed: u64, lengths: [usize; N]) -> [u64; N] {
+    let bytes = noise(seed, 8 * N);
+    std::array::from_fn(|index| {
+        let random = u64::from_le_bytes(std::array::from_fn(|byte| bytes[8 * index + byte]));
+        // The next bit is clear, which keeps a float from being a NaN that a processor may change.
+        ((random | 1 << 63) & !(1 << 62)) >> (64 - 8 * lengths[index])
+    })
+}
+
+fn arguments(plugin: &Subject) -> Checked {
+    let (device, seed) = (plugin.open(1)?, plugin.setup().seed);
+    let module = device.load(Part::Main)?;
+    expect_ok(module.run(Shape::ONE, &calls::nothing()), "a launch with no arguments")?;
+    expect_echo(&device, &module, &0xfedc_u32.to_le_bytes(), |out| calls::store(out, 0xfedc))?;
+    let scalars = values(seed, SCALAR_LENGTHS);
+    let wanted = scalars.map(u64::to_le_bytes).concat();
+    expect_echo(&device, &module, &wanted, |out| calls::scalars(out, scalars))?;
+    let fields = values(!seed, RECORD_LENGTHS);
+    expect_echo(&device, &module, &fields.map(u64::to_le_bytes).concat(), |out| {
+        calls::record(out, fields)
+    })
+}
+
+fn most_arguments(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (module, most) = (device.load(Part::Main)?, device.info.max_args_size);
+    for size in ARGS_SIZES.into_iter().filter(|&size| size <= most) {
+        let payload = noise(plugin.setup().seed, size as usize - 8);
+        if module
+            .kernel(&calls::args(0, &payload))
+            .is_err_and(|refusal| refusal.status == NOT_FOUND)
+        {
+            continue;
+        }
+        if size < most {
+            plugin.doubt(format!(
+                "the image's largest kernel takes {size} of the {most} bytes allowed"
+            ));
+        }
+        return expect_echo(&device, &module, &payload, |out| calls::args(out, &payload));
+    }
+    Err(Stop::broken(
+        "kit_args_256 to be there, within max_args_size",
+        format_args!("none within {most}"),
+    ))
+}
+
+fn arguments_are_captured(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (kit, out, stream) = (device.kit()?, device.buffer(&[0; 16])?, device.acquire()?);
+    // Left allocated, and always valid, so that a late read is a wrong result and not a crash.
+    let args = calls::store(out.address, 0).args.leak();
+    let hold = kit.hold(&stream)?;
+    for (word, value) in [(0, 11), (1, 22), (2, 33)] {
+        args.copy_from_slice(&calls::store(out.address + 4 * word, value).args);
+        stream.launch(&kit.store, Shape::ONE, args)?;
+    }
+    args.copy_from_slice(&calls::store(out.address + 12, 44).args);
+    hold.release();
+    stream.sync()?;
+    let stored = [0, 4, 8, 12].map(|offset| device.read_word(out.address + offset));
+    let stored = stored.into_iter().collect::<Result<Vec<_>, _>>()?;
+    expect_eq(stored, vec![11, 22, 33, 0], "the results of three launches from one reused buffer")
+}
+
+fn wrong_argument_size(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (kit, out) = (device.kit()?, device.buffer(&[0; 4])?);
+    let args = [calls::store(out.address, 1).args, vec![0; 8]].concat();
+    for size in [24, 17, 15, 10, 8, 0] {
+        let launched = device.blocking().launch(&kit.store, Shape::ONE, &args[..size]);
+        expect_status(
+            launched,
+            INVALID_LAUNCH,
+            format_args!("{size} bytes for a kernel opened with 16"),
+        )?;
+    }
+    let ran = device.read_word(out.address)? != 0;
+    expect(!ran, "nothing of a refused launch to run", "a write by its kernel")
+}
+
+fn fault(plugin: &Subject) -> Checked {
+    let device = plugin.open(2)?;
+    if !device.has(CAP_SURVIVES_FAULT) {
+        return Err(Stop::not_applicable("the device does not claim CAP_SURVIVES_FAULT"));
+    }
+    // Releases only have to return.
+    plugin.allow_failed_releases();
+    let (kit, out, fault) = (device.kit()?, device.alloc(4)?, calls::fault());
+    let (kernel, _event) = (kit.module.kernel(&fault)?, device.event()?);
+    let (stream, other) = (device.acquire()?, device.acquire()?);
+
+    let faulted = stream.launch(&kernel, Shape::ONE, &fault.args).and_then(|()| stream.sync());
+    expect_status(faulted, DEVICE_LOST, "a kernel that faults, or its sync")?;
+    expect_status(stream.sync(), DEVICE_LOST, "a second sync after a fault")?;
+    for (queue, place) in [
+        (&*stream, "on its stream"),
+        (&other, "on another"),
+        (&device.blocking(), "that is blocking"),
+    ] {
+        let filled = queue.fill(out.address, 0, 4).and_then(|()| queue.sync());
+        expect_status(filled, DEVICE_LOST, format_args!("a fill {place} after a fault"))?;
+        let stored = kit.store(queue, out.address, 1).and_then(|()| queue.sync());
+        expect_status(stored, DEVICE_LOST, format_args!("a launch {place} after a fault"))?;
+    }
+    expect_status(out.read(), DEVICE_LOST, "a download after a fault").map(drop)
+}
+
+fn malformed_description(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (module, good) = (device.load(Part::Main)?, calls::store(0, 0));
+    let refuse = |desc: KernelDesc, what: &str| {
+        // SAFETY: the description is whole, and what it points to outlives the call.
+        expect_status(unsafe { module.kernel_with(&desc) }, INVALID_ARGUMENT, what).map(drop)
+    };
+    let moved =
+        [(6, "overlaps the one before"), (15, "ends past args_size"), (u32::MAX, "ends past 2^32")];
+    for (offset, how) in moved {
+        let mut bad = good.clone();
+        bad.params[1].offset = offset;
+        refuse(bad.desc(), &format!("a parameter that {how}"))?;
+    }
+    refuse(KernelDesc { args_size: 8, ..good.desc() }, "an args_size that leaves a parameter out")?;
+    refuse(KernelDesc { param_stride: 8, ..good.desc() }, "a stride shorter than a parameter")?;
+    if let Some(args_size) = device.info.max_args_size.checked_add(8) {
+        refuse(KernelDesc { args_size, ..good.desc() }, "an args_size above max_args_size")?;
+    }
+    expect_ok(module.kernel(&good), "a sound description after those").map(drop)
+}

@@ -1,0 +1,193 @@
+//! STREAM: order, events, queries and syncs.
+
+use tenon_abi::status::INVALID_LAUNCH;
+
+use super::expect::{Blame, expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use super::work::{STEPS, mixed, noise};
+use crate::check::{Check, Checked};
+use crate::kernels::calls;
+use crate::subject::{Call, Event, Shape, Stream, Subject, eventually};
+
+checks! {
+    "stream.runs-in-order" ["STREAM-01"] runs_in_order:
+        "Copies, fills and launches that are queued behind a running kernel run in order.";
+    "stream.event-orders-streams" ["STREAM-02"] event_orders_streams:
+        "A stream that waits for an event runs after the work before its record.";
+    "stream.wait-binds-to-its-record" ["STREAM-02"] wait_binds_to_its_record:
+        "Recording an event again, or destroying it, does not change a wait that is queued.";
+    "stream.latest-record-counts" ["STREAM-02"] latest_record_counts:
+        "An event that is recorded again stands for the new record.";
+    "stream.unrecorded-event" ["STREAM-02"] unrecorded_event:
+        "An event that was never recorded is complete.";
+    "stream.query" ["STREAM-03"] query:
+        "Queries do not block, are not early, and see work finish without a sync.";
+    "stream.sync" ["STREAM-03"] sync:
+        "Syncs wait for the work, whose results the host and other streams then see.";
+    "stream.no-late-errors" ["STREAM-04", "LAUNCH-02"] no_late_errors:
+        "Bad work is refused by its own call, and not by a later sync or query.";
+}
+
+const SIZE: usize = 1024;
+
+fn runs_in_order(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let input = noise(plugin.setup().seed, SIZE);
+    let (kit, first, second) =
+        (device.kit()?, device.buffer(&[0; SIZE])?, device.buffer(&[0; SIZE])?);
+    let (source, result) = (device.pinned(&input)?, device.pinned(&[0; SIZE])?);
+    let stream = device.acquire()?;
+
+    // Each piece of work comes after a kernel and changes what that kernel wrote, or reads it.
+    let hold = kit.hold(&stream)?;
+    kit.mix(&stream, &first, STEPS[0])?;
+    stream.upload(first.address, source.all())?;
+    kit.mix(&stream, &first, STEPS[0])?;
+    stream.fill(first.address + 64, 0x5a, 64)?;
+    kit.mix(&stream, &first, STEPS[1])?;
+    stream.copy(second.address, first.address, SIZE)?;
+    kit.mix(&stream, &second, STEPS[2])?;
+    stream.download(result.all(), second.address)?;
+    stream.fill(second.address, 0, SIZE)?;
+    hold.release();
+    stream.sync()?;
+
+    let mut wanted = mixed(&input, &STEPS[..1]);
+    wanted[64..128].fill(0x5a);
+    expect_bytes(
+        &result.read(),
+        &mixed(&wanted, &STEPS[1..]),
+        "after a chain of work on one stream",
+    )
+}
+
+/// Has a consumer wait for a held producer. `meddle` may do as it likes with the event then, and is
+/// given the consumer and an idle stream.
+fn expect_ordered(
+    plugin: &Subject,
+    what: &str,
+    meddle: impl for<'d> FnOnce(Event<'d>, &Stream, &Stream) -> Call<Option<Event<'d>>>,
+) -> Checked {
+    let device = plugin.open(3)?;
+    let input = noise(plugin.setup().seed, SIZE);
+    let (kit, buffer, event) = (device.kit()?, device.buffer(&input)?, device.event()?);
+    let (producer, consumer, idle) = (device.acquire()?, device.acquire()?, device.acquire()?);
+
+    let hold = kit.hold(&producer)?;
+    kit.mix(&producer, &buffer, STEPS[0])?;
+    producer.record(&event)?;
+    consumer.wait_for(&event)?;
+    let _event = meddle(event, &consumer, &idle)?;
+    kit.mix(&consumer, &buffer, STEPS[1])?;
+    hold.expect_pending(&format!("a stream that waits for {what}"), || consumer.is_done())?;
+    hold.release();
+    consumer.sync()?;
+    expect_bytes(
+        &buffer.read()?,
+        &mixed(&input, &STEPS[..2]),
+        format_args!("after a wait for {what}"),
+    )
+}
+
+fn event_orders_streams(plugin: &Subject) -> Checked {
+    expect_ordered(plugin, "another's event", |event, _, _| Ok(Some(event)))
+}
+
+fn wait_binds_to_its_record(plugin: &Subject) -> Checked {
+    expect_ordered(plugin, "an event since recorded on an idle stream", |event, _, idle| {
+        idle.record(&event).map(|()| Some(event))
+    })?;
+    expect_ordered(plugin, "an event since recorded behind the wait", |event, consumer, _| {
+        consumer.record(&event).map(|()| Some(event))
+    })?;
+    expect_ordered(plugin, "an event since destroyed", |_, _, _| Ok(None))
+}
+
+fn latest_record_counts(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (kit, event, stream) = (device.kit()?, device.event()?, device.acquire()?);
+    stream.record(&event)?;
+    event.sync()?;
+    let hold = kit.hold(&stream)?;
+    stream.record(&event)?;
+    hold.expect_pending("an event that was complete and is recorded again", || event.is_done())?;
+    hold.release();
+    Ok(event.sync()?)
+}
+
+fn unrecorded_event(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (out, event, stream) = (device.buffer(&[0; 4])?, device.event()?, device.acquire()?);
+    expect(event.is_done()?, "an event that was never recorded to be done", "pending")?;
+    event.sync()?;
+    stream.wait_for(&event)?;
+    stream.fill(out.address, 1, 1)?;
+    stream.sync()?;
+    expect_eq(device.read_word(out.address)?, 1, "the result of work behind a wait for it")
+}
+
+fn query(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (kit, out, event) = (device.kit()?, device.buffer(&[0; 4])?, device.event()?);
+    let (seen, stream) = (device.pinned(&[0; 4])?, device.acquire()?);
+    let queries: [(&str, &dyn Fn() -> Call<bool>); 2] =
+        [("stream_query", &|| stream.is_done()), ("event_query", &|| event.is_done())];
+
+    for ((slot, is_done), value) in queries.into_iter().zip(1..) {
+        let hold = kit.hold(&stream)?;
+        kit.store(&stream, out.address, value)?;
+        stream.download(seen.all(), out.address)?;
+        stream.record(&event)?;
+        hold.promptly(slot, || hold.expect_pending(&format!("the work in {slot}"), is_done))??;
+        hold.release();
+        let expected = format!("a host that only calls {slot} to see the work finish");
+        expect(eventually(is_done)?, expected, "no end to it in ten seconds")?;
+        let wanted = u32::from(value).to_le_bytes();
+        expect_bytes(&seen.read(), &wanted, format_args!("downloaded when {slot} said done"))?;
+    }
+    Ok(())
+}
+
+fn sync(plugin: &Subject) -> Checked {
+    let device = plugin.open(2)?;
+    let (kit, out, event) = (device.kit()?, device.buffer(&[0; 4])?, device.event()?);
+    let (seen, stream, other) = (device.pinned(&[0; 4])?, device.acquire()?, device.acquire()?);
+    let syncs: [(&str, &dyn Fn() -> Call); 2] =
+        [("stream_sync", &|| stream.sync()), ("event_sync", &|| event.sync())];
+
+    for ((slot, sync), value) in syncs.into_iter().zip(1..) {
+        let hold = kit.hold(&stream)?;
+        kit.store(&stream, out.address, value)?;
+        stream.record(&event)?;
+        hold.release_soon();
+        sync()?;
+        hold.expect_finished(format_args!("{slot} to return"))?;
+        other.download(seen.all(), out.address)?;
+        other.sync()?;
+        let wanted = u32::from(value).to_le_bytes();
+        expect_bytes(&seen.read(), &wanted, format_args!("read on another stream after {slot}"))?;
+    }
+    Ok(())
+}
+
+fn no_late_errors(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (kit, out, event) = (device.kit()?, device.alloc(4)?, device.event()?);
+    let (args, stream) = (calls::store(out.address, 1).args, device.acquire()?);
+    let too_shared = Shape { shared: device.info.max_shared_size.saturating_add(1), ..Shape::ONE };
+    let bad = [Shape { block: [0, 1, 1], ..Shape::ONE }, too_shared];
+    for shape in bad.into_iter().filter(|shape| shape.shared < u32::MAX) {
+        let launched = stream.launch(&kit.store, shape, &args);
+        let later = stream.record(&event).and_then(|()| event.sync()).and_then(|()| stream.sync());
+        let later = later.and_then(|()| stream.is_done());
+        if launched.is_ok() {
+            expect_ok(
+                later,
+                format_args!("the syncs and queries after an accepted launch of {shape}"),
+            )?;
+        }
+        if shape.shared == 0 {
+            expect_status(launched, INVALID_LAUNCH, shape).blame("LAUNCH-02")?;
+        }
+    }
+    Ok(())
+}
