@@ -73,10 +73,10 @@ fn debhelper_puts_the_relations_in_the_control_files() {
         )
     };
     let source =
-        format!("Source: t\nMaintainer: {person}\nBuild-Depends: debhelper-compat (= 13)\n");
+        format!("Source: test\nMaintainer: {person}\nBuild-Depends: debhelper-compat (= 13)\n");
     here.write("debian/control", source + &package("plugin") + &package("runtime"));
     let entry = format!(
-        "t (1) unstable; urgency=low\n\n  * Test.\n\n -- {person}  Thu, 01 Jan 2026 00:00:00 +0000\n"
+        "test (1) unstable; urgency=low\n\n  * Test.\n\n -- {person}  Thu, 01 Jan 2026 00:00:00 +0000\n"
     );
     here.write("debian/changelog", entry);
     here.write("debian/rules", "%:\n\tdh $@\n");
@@ -114,6 +114,7 @@ fn rpm_package(here: &Scratch, name: &str, file: &str, bytes: Vec<u8>) -> PathBu
         format!("_fileattrsdir {}", glue.display()),
         format!("_rpmdir {}", here.path("").display()),
         "_rpmfilename %%{NAME}.rpm".into(),
+        "_build_id_links none".into(),
     ] {
         build.arg("--define").arg(definition);
     }

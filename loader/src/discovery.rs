@@ -36,11 +36,11 @@ impl Discovery {
         named.min_by_key(|candidate| !candidate.is_accepted())
     }
 
-    /// A line for each unreadable folder, and each name in the policy that matches no plugin.
+    /// A line for each unreadable folder, and each likely mistake in the policy.
     pub fn warnings(&self) -> Vec<String> {
         let folders = self.unreadable.iter();
         let folders = folders.map(|(path, why)| format!("cannot list {}: {why}", path.display()));
-        folders.chain(self.gate.policy.unmatched(&self.candidates)).collect()
+        folders.chain(self.gate.policy.warnings(&self.candidates)).collect()
     }
 }
 

@@ -51,7 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     }
     candidates.extend(found.candidates);
 
-    let mut warnings = unmatched_names(&found.gate, &candidates);
+    let mut warnings = policy_warnings(&found.gate, &candidates);
     warnings.extend(unknown_fingerprints(&found.gate.host));
     if errors.is_empty() {
         warnings.extend(nothing_checked(&candidates));
@@ -88,12 +88,12 @@ fn read_runtime(file: &Path) -> anyhow::Result<Host> {
 }
 
 /// A site's policy may rightly name plugins that are installed, and are not being checked.
-fn unmatched_names(gate: &Gate, checked: &[Candidate]) -> Vec<String> {
-    if gate.policy.unmatched(checked).is_empty() {
+fn policy_warnings(gate: &Gate, checked: &[Candidate]) -> Vec<String> {
+    if gate.policy.warnings(checked).is_empty() {
         return Vec::new();
     }
     let installed = gate.clone().discover(&Site::detect().folders, &plugins::built_in());
-    gate.policy.unmatched(checked.iter().chain(&installed.candidates))
+    gate.policy.warnings(checked.iter().chain(&installed.candidates))
 }
 
 fn unknown_fingerprints(Host { runtime, .. }: &Host) -> Option<String> {

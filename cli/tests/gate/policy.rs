@@ -75,7 +75,8 @@ fn a_bad_policy_is_an_error_with_its_file_and_line() {
         (b"[plugins.acme]\ndeny = ['>1, 1.4.2']", &["p.toml:2:", "needs an operator"]),
         (b"default = 'refuse'", &["p.toml:1:", "`allow` or `deny`"]),
         (b"abi-min = 1.1", &["p.toml:1:", "string"]),
-        (b"new-key = 1\nschema = 2", &["p.toml:2:", "schema is 2"]),
+        ("default\u{a0}= 'deny'".as_bytes(), &["line 1 is: default\\u{a0}= 'deny'"]),
+        (b"new-key = 1\nschema = 2", &["p.toml:2:", "only `schema = 1`", "schema = 2"]),
         (b"\n[plugins.acme", &["p.toml:2:"]),
         (b"\n# caf\xe9", &["p.toml:2:", "UTF-8"]),
         (b"\xff\xfe#\0", &["p.toml", "UTF-16"]),
@@ -123,4 +124,14 @@ fn a_name_that_matches_no_plugin_is_a_warning() {
         assert_eq!(json(&run)["warnings"], serde_json::json!([warning]));
         assert_says(run.stderr, &[warning]);
     }
+}
+
+#[test]
+fn an_empty_policy_is_a_warning() {
+    let here = Scratch::new();
+    here.write("p.toml", "\n");
+    assert_says(
+        here.tenon("list").env("TENON_POLICY", "p.toml").run().stderr,
+        &["p.toml is empty"],
+    );
 }

@@ -235,6 +235,7 @@ impl SharedObject {
     /// The descriptors of the notes that have Tenon as their owner and this type.
     pub fn notes(&self, kind: u32) -> Result<Vec<Vec<u8>>, FileError> {
         const HEADER_SIZE: u64 = size_of::<NoteHeader64<LE>>() as u64;
+        const TOO_MANY: FileError = FileError::Malformed("it has an absurd number of notes");
         let mut found: Vec<(u64, Vec<u8>)> = Vec::new();
         let mut walked = 0;
         for segment in self.segments.iter().filter(|s| s.p_type.get(LE) == elf::PT_NOTE) {
@@ -243,8 +244,8 @@ impl SharedObject {
             let mut next = 0;
             while next + HEADER_SIZE <= size {
                 walked += 1;
-                if walked > MAX_NOTES || found.len() > MAX_OUR_NOTES {
-                    return Err(FileError::Malformed("it has an absurd number of notes"));
+                if walked > MAX_NOTES {
+                    return Err(TOO_MANY);
                 }
                 let note: NoteHeader64<LE> = self.reader.one(start + next)?;
                 let owner = next + HEADER_SIZE;
@@ -263,6 +264,9 @@ impl SharedObject {
                 // Segments may overlap, and then show one note twice.
                 if !is_ours || found.iter().any(|(at, _)| *at == start + text) {
                     continue;
+                }
+                if found.len() == MAX_OUR_NOTES {
+                    return Err(TOO_MANY);
                 }
                 if text + length > size {
                     return Err(FileError::Malformed("a note runs past the end of its segment"));

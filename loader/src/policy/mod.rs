@@ -11,7 +11,7 @@ use std::{fmt, fs};
 use tenon_abi::Version;
 use tenon_formats::plugin::{FileError, Manifest, open_regular};
 
-use self::parse::{MAX_SIZE, Rules, Unnamed};
+use self::parse::{MAX_SIZE, Rules, Unnamed, quote};
 use crate::{Candidate, Code, Reason};
 
 /// Which plugins a site allows. The default allows all.
@@ -35,7 +35,7 @@ impl fmt::Display for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (path, message) = (self.path.display(), &self.message);
         match self.line {
-            Some(line) => write!(f, "{path}:{line}: bad policy on line {line}: {message}"),
+            Some(line) => write!(f, "{path}:{line}: bad policy: {message}"),
             None => write!(f, "{path}: bad policy: {message}"),
         }
     }
@@ -70,7 +70,10 @@ impl Policy {
         let path = path.to_owned();
         match Rules::parse(bytes) {
             Ok(rules) => self.files.push((path, rules)),
-            Err((line, message)) => return Err(PolicyError { path, line, message }),
+            Err((line, message)) => {
+                let message = message + &line.map(|line| quote(bytes, line)).unwrap_or_default();
+                return Err(PolicyError { path, line, message });
+            }
         }
         Ok(())
     }
@@ -80,14 +83,14 @@ impl Policy {
         self.files.iter().map(|(path, _)| &**path)
     }
 
-    /// A warning for each name in the policy that none of `candidates` has.
-    pub fn unmatched<'a>(
-        &self,
-        candidates: impl IntoIterator<Item = &'a Candidate>,
-    ) -> Vec<String> {
+    /// A warning for each empty file, and each name that none of `candidates` has.
+    pub fn warnings<'a>(&self, candidates: impl IntoIterator<Item = &'a Candidate>) -> Vec<String> {
         let present: BTreeSet<_> = candidates.into_iter().flat_map(|it| &it.name).collect();
         let mut warnings = Vec::new();
         for (path, rules) in &self.files {
+            if rules.is_blank {
+                warnings.push(format!("{} is empty, so it allows everything", path.display()));
+            }
             for name in rules.plugins.keys().filter(|name| !present.contains(name)) {
                 warnings
                     .push(format!("{} names {name:?}, which matches no plugin", path.display()));

@@ -20,6 +20,9 @@ pub struct Rules {
     pub abi_min: Option<Version>,
     pub default: Unnamed,
     pub plugins: BTreeMap<String, Rule>,
+    /// Valid, but more often left by a failed write than meant.
+    #[serde(skip)]
+    pub is_blank: bool,
 }
 
 /// What happens to a plugin that the file does not name.
@@ -67,6 +70,7 @@ impl Rules {
         let line = |offset| Some(line_of(bytes, offset));
         let located = |error: toml::de::Error| {
             let message = error.message().replace("unknown field", "unknown key");
+            let message = message.replace("unknown variant", "unknown value");
             (error.span().and_then(|span| line(span.start)), message)
         };
         let text = str::from_utf8(bytes)
@@ -77,10 +81,22 @@ impl Rules {
         if let Some(schema) = table.get_mut().remove("schema")
             && schema.get_ref().as_integer().is_none_or(|number| number.as_str() != "1")
         {
-            let stated = text.get(schema.span()).unwrap_or_default();
-            let message = format!("the schema is {stated}, but this runtime reads only schema = 1");
+            let message = "this runtime reads only `schema = 1`".into();
             return Err((line(schema.span().start), message));
         }
-        Self::deserialize(toml::de::Deserializer::from(table)).map_err(located)
+        let rules = Self::deserialize(toml::de::Deserializer::from(table)).map_err(located)?;
+        Ok(Self { is_blank: text.trim().is_empty(), ..rules })
     }
+}
+
+/// The start of a line, to end a message with. All but plain ASCII is escaped, since the fault is
+/// often a character that cannot be seen, such as a no-break space.
+pub fn quote(bytes: &[u8], line: usize) -> String {
+    let text = bytes.split(|&byte| byte == b'\n').nth(line - 1).unwrap_or_default();
+    let text = String::from_utf8_lossy(text.trim_ascii());
+    let mut shown = String::new();
+    for c in text.trim_start_matches('\u{feff}').chars().take(80) {
+        if matches!(c, ' '..='~') { shown.push(c) } else { shown.extend(c.escape_default()) }
+    }
+    format!("; line {line} is: {shown}")
 }
