@@ -101,6 +101,22 @@ pub fn supervise(mut command: Command, lifeline: &Lifeline) -> io::Result<Accoun
     }
 }
 
+/// Such as `signal 11 (SIGSEGV)`.
+pub fn describe_signal(signal: libc::c_int) -> String {
+    macro_rules! names {
+        ($($name:ident)*) => {
+            match signal {
+                $(libc::$name => format!("signal {signal} ({})", stringify!($name)),)*
+                _ => format!("signal {signal}"),
+            }
+        };
+    }
+    names! {
+        SIGABRT SIGALRM SIGBUS SIGFPE SIGHUP SIGILL SIGINT SIGKILL SIGPIPE SIGSEGV SIGSYS SIGTERM
+        SIGTRAP
+    }
+}
+
 /// Turns the result of a system call into an error.
 fn os(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }

@@ -88,6 +88,9 @@ fn detach(warden: u32, input: File, output: PipeWriter) {
         libc::dup2(output.as_raw_fd(), libc::STDERR_FILENO);
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
         libc::sigprocmask(libc::SIG_SETMASK, &signal_set(&[]), ptr::null_mut());
+        // Rust's handler, which reports stack overflows, would swallow a signal that is raised.
+        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
+        libc::signal(libc::SIGBUS, libc::SIG_DFL);
         // C buffers its output to a pipe, and would lose the last words before a crash.
         libc::setvbuf(stdout, ptr::null_mut(), libc::_IONBF, 0);
     }

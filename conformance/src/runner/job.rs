@@ -171,22 +171,12 @@ fn mishap(account: &Account, timeout: Duration) -> Finding {
     let message = match &account.end {
         End::TimedOut => format!("the process ran out of its {} s {when}", timeout.as_secs_f64()),
         End::Exited(status) => format!("the process exited with status {status} {when}"),
-        End::Signalled(signal) => format!("the process died of {} {when}", signal_name(*signal)),
+        End::Signalled(signal) => {
+            format!("the process died of {} {when}", process::describe_signal(*signal))
+        }
         End::Lost(how) => format!("the process that watched the check ended ({how})"),
         End::Clean | End::Stopped => "the process ended without a result".to_owned(),
     };
     let timed_out = account.end == End::TimedOut;
     Finding::new(if timed_out { Outcome::Timeout } else { Outcome::Crash }, message)
-}
-
-fn signal_name(signal: libc::c_int) -> String {
-    macro_rules! names {
-        ($($name:ident)*) => {
-            match signal {
-                $(libc::$name => stringify!($name).to_owned(),)*
-                _ => format!("signal {signal}"),
-            }
-        };
-    }
-    names!(SIGABRT SIGALRM SIGBUS SIGFPE SIGHUP SIGILL SIGINT SIGKILL SIGPIPE SIGSEGV SIGSYS SIGTERM SIGTRAP)
 }
