@@ -19,6 +19,7 @@ mod init;
 mod kernel;
 mod load;
 mod memory;
+mod model;
 mod pool;
 mod process;
 mod stream;
@@ -38,6 +39,7 @@ const MODULES: &[&[Check]] = &[
     process::CHECKS,
     pool::CHECKS,
     stream::CHECKS,
+    model::CHECKS,
     memory::CHECKS,
     image::CHECKS,
     grid::CHECKS,

@@ -1,0 +1,195 @@
+//! Random wishes. Any list of them makes a valid program, so a list shrinks by dropping some.
+
+pub const THREADS: usize = 3;
+pub const STREAMS: usize = 3;
+/// The events that are recorded again and again.
+pub const EVENTS: usize = 2;
+/// The bytes in each buffer: multiples of 4, since the kernel works on words.
+pub const SIZES: [usize; 3] = [4096, 1028, 260];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Range {
+    pub buffer: usize,
+    pub offset: usize,
+    pub length: usize,
+}
+
+impl Range {
+    pub fn whole(buffer: usize) -> Self {
+        Self { buffer, offset: 0, length: SIZES[buffer] }
+    }
+
+    pub fn bytes(self) -> std::ops::Range<usize> {
+        self.offset..self.offset + self.length
+    }
+}
+
+/// Something that the device does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    Upload {
+        to: Range,
+        pattern: u8,
+    },
+    Download {
+        from: Range,
+    },
+    Copy {
+        to: Range,
+        from: Range,
+    },
+    Fill {
+        to: Range,
+        value: u8,
+    },
+    /// Runs the kernel, which depends on order, over the words of a range.
+    Launch {
+        over: Range,
+        operand: u32,
+    },
+}
+
+impl Work {
+    pub fn buffers(self) -> Vec<usize> {
+        match self {
+            Self::Copy { to, from } => vec![to.buffer, from.buffer],
+            Self::Upload { to: range, .. }
+            | Self::Download { from: range }
+            | Self::Fill { to: range, .. }
+            | Self::Launch { over: range, .. } => vec![range.buffer],
+        }
+    }
+}
+
+/// How to get behind earlier work on another stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Means {
+    WaitEvent,
+    SyncEvent,
+    PollEvent,
+    SyncStream,
+    PollStream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wish {
+    /// Work on a stream, or blocking.
+    Work(Option<usize>, Work),
+    Record {
+        stream: usize,
+        event: usize,
+    },
+    Release {
+        stream: usize,
+    },
+    Free {
+        buffer: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Intent {
+    pub thread: usize,
+    pub wish: Wish,
+    pub means: Means,
+}
+
+/// SplitMix64. It is written out so that a seed means the same in every build.
+pub struct Random(pub u64);
+
+impl Random {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
+    }
+
+    pub fn intent(&mut self) -> Intent {
+        use Means::*;
+        let (stream, buffer) = (self.below(STREAMS), self.below(SIZES.len()));
+        let wish = match self.below(16) {
+            0 => Wish::Free { buffer },
+            1 => Wish::Release { stream },
+            2 | 3 => Wish::Record { stream, event: self.below(EVENTS) },
+            4 => Wish::Work(None, self.work(buffer)),
+            _ => Wish::Work(Some(stream), self.work(buffer)),
+        };
+        // Mostly on the device, since a wait on the host leaves less in flight.
+        let on_host = [SyncEvent, PollEvent, SyncStream, PollStream];
+        let means = on_host.get(self.below(12)).copied().unwrap_or(WaitEvent);
+        Intent { thread: self.below(THREADS), wish, means }
+    }
+
+    fn work(&mut self, buffer: usize) -> Work {
+        let length = 1 + self.below(SIZES[buffer]);
+        let range = self.range(buffer, length);
+        match self.below(6) {
+            0 => Work::Upload { to: range, pattern: self.below(256) as u8 },
+            1 => Work::Download { from: range },
+            2 => Work::Fill { to: range, value: self.below(256) as u8 },
+            3 => {
+                let other = (buffer + 1 + self.below(SIZES.len() - 1)) % SIZES.len();
+                let length = length.min(SIZES[other]);
+                Work::Copy { to: Range { length, ..range }, from: self.range(other, length) }
+            }
+            _ => Work::Launch {
+                over: Range {
+                    buffer,
+                    offset: range.offset / 4 * 4,
+                    length: length.div_ceil(4) * 4,
+                },
+                operand: 1 + self.below(1000) as u32,
+            },
+        }
+    }
+
+    fn range(&mut self, buffer: usize, length: usize) -> Range {
+        Range { buffer, offset: self.below(SIZES[buffer] - length + 1), length }
+    }
+}
+
+/// Makes `intents` shorter and plainer for as long as `fails` says that they still fail.
+pub fn shrink(mut intents: Vec<Intent>, mut fails: impl FnMut(&[Intent]) -> bool) -> Vec<Intent> {
+    let mut chunk = intents.len().div_ceil(2).max(1);
+    loop {
+        let before = intents.clone();
+        for start in (0..intents.len()).step_by(chunk).rev() {
+            let mut fewer = intents.clone();
+            fewer.drain(start..intents.len().min(start + chunk));
+            if fails(&fewer) {
+                intents = fewer;
+            }
+        }
+        if chunk == 1 {
+            for index in 0..intents.len() {
+                let mut plainer = intents.clone();
+                plainer[index].thread = 0;
+                if plainer != intents && fails(&plainer) {
+                    intents = plainer;
+                }
+            }
+            if intents == before {
+                return intents;
+            }
+        }
+        chunk = chunk.div_ceil(2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shrinking_leaves_only_what_the_failure_needs() {
+        let mut random = Random(7);
+        let intents: Vec<_> = (0..60).map(|_| random.intent()).collect();
+        let is_work = |intent: &&Intent| matches!(intent.wish, Wish::Work(..));
+        let needed: Vec<_> = intents.iter().filter(is_work).step_by(17).map(|i| i.wish).collect();
+        let has = |list: &[Intent], wish: &Wish| list.iter().any(|intent| intent.wish == *wish);
+        let shrunk = shrink(intents, |list| needed.iter().all(|wish| has(list, wish)));
+        assert_eq!(shrunk.iter().map(|intent| intent.wish).collect::<Vec<_>>(), needed);
+        assert!(needed.len() > 1 && shrunk.iter().all(|intent| intent.thread == 0));
+    }
+}
