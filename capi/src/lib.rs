@@ -1,1 +1,13 @@
-//! The C API of the Tenon runtime.
+//! `libtenon.so.1`: a thin C face on the runtime's engine. Internal to Tenon.
+//!
+//! Each function is declared and documented in `tenon-capi-sys`. Here its pointers are checked and
+//! its result is translated; every other check is the engine's.
+
+mod boundary;
+mod device;
+mod lifecycle;
+mod memory;
+mod module;
+mod program;
+mod stream;
+mod tools;

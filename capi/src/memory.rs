@@ -1,0 +1,63 @@
+//! Memory, copies and fills.
+
+use std::ffi::c_void;
+
+use tenon_abi::{Device, Stream};
+use tenon_runtime::engine::{MEMORY_GLOBAL, memory};
+
+use crate::boundary::{export, handle, offer, required};
+
+const _: () = assert!(MEMORY_GLOBAL == tenon_capi_sys::MEMORY_GLOBAL);
+
+export! {
+    fn tenon_memory_alloc(device: *mut Device, kind: u32, length: u64, flags: u32, address: *mut u64) {
+        required(address, "address")?.write(memory::alloc(handle(device), kind, length, flags)?);
+        Ok(())
+    }
+
+    fn tenon_memory_free(device: *mut Device, address: u64) {
+        memory::free(handle(device), address)
+    }
+
+    fn tenon_memory_find(
+        device: *mut Device,
+        address: u64,
+        kind: *mut u32,
+        start: *mut u64,
+        length: *mut u64,
+    ) {
+        let range = memory::find(handle(device), address)?;
+        offer(kind, range.kind);
+        offer(start, range.start);
+        offer(length, range.length);
+        Ok(())
+    }
+
+    fn tenon_copy_to_device(
+        device: *mut Device,
+        stream: *mut Stream,
+        to: u64,
+        from: *const c_void,
+        length: u64,
+    ) {
+        memory::copy_to_device(handle(device), handle(stream), to, from, length)
+    }
+
+    fn tenon_copy_to_host(
+        device: *mut Device,
+        stream: *mut Stream,
+        to: *mut c_void,
+        from: u64,
+        length: u64,
+    ) {
+        memory::copy_to_host(handle(device), handle(stream), to, from, length)
+    }
+
+    fn tenon_copy_on_device(device: *mut Device, stream: *mut Stream, to: u64, from: u64, length: u64) {
+        memory::copy_on_device(handle(device), handle(stream), to, from, length)
+    }
+
+    fn tenon_fill(device: *mut Device, stream: *mut Stream, to: u64, value: u8, length: u64) {
+        memory::fill(handle(device), handle(stream), to, value, length)
+    }
+}

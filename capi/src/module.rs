@@ -1,0 +1,52 @@
+//! Modules, kernels and launches.
+
+use std::ffi::{c_char, c_void};
+
+use tenon_abi::{Device, Kernel, KernelDesc, LaunchDesc, Module, Stream};
+use tenon_runtime::engine::launch;
+use tenon_runtime::engine::module::{self, Signature};
+
+use crate::boundary::{self, array, export, handle, offer, pointer, read_sized, required, text};
+
+export! {
+    fn tenon_module_load(
+        device: *mut Device,
+        image: *const c_void,
+        length: u64,
+        flags: u32,
+        module: *mut *mut Module,
+    ) {
+        let (out, image) = (required(module, "module")?, boundary::image(image, length)?);
+        out.write(pointer(module::load(handle(device), image, flags)?));
+        Ok(())
+    }
+
+    fn tenon_module_unload(module: *mut Module) {
+        module::unload(handle(module))
+    }
+
+    fn tenon_global_find(module: *mut Module, name: *const c_char, address: *mut u64, length: *mut u64) {
+        let address = required(address, "address")?;
+        let global = module::find_global(handle(module), text(name, "name")?)?;
+        address.write(global.0);
+        offer(length, global.1);
+        Ok(())
+    }
+
+    fn tenon_kernel_open(module: *mut Module, desc: *const KernelDesc, kernel: *mut *mut Kernel) {
+        let (out, desc) = (required(kernel, "kernel")?, read_sized(desc, "desc")?);
+        let params = array(desc.params, desc.param_count, desc.param_stride, "desc->params")?;
+        let signature = Signature { params: &params, args_size: desc.args_size };
+        let name = text(desc.name, "desc->name")?;
+        out.write(pointer(module::open_kernel(handle(module), name, signature, desc.flags)?));
+        Ok(())
+    }
+
+    fn tenon_kernel_close(kernel: *mut Kernel) {
+        module::close_kernel(handle(kernel))
+    }
+
+    fn tenon_launch(kernel: *mut Kernel, stream: *mut Stream, desc: *const LaunchDesc) {
+        launch::launch(handle(kernel), handle(stream), &read_sized(desc, "desc")?)
+    }
+}

@@ -1,0 +1,64 @@
+//! Streams and events.
+
+use std::ffi::c_void;
+
+use tenon_abi::{Device, Event, Stream};
+use tenon_runtime::engine::stream;
+
+use crate::boundary::{export, handle, pointer, required};
+
+export! {
+    fn tenon_stream_acquire(device: *mut Device, flags: u32, stream: *mut *mut Stream) {
+        required(stream, "stream")?.write(pointer(stream::acquire(handle(device), flags)?));
+        Ok(())
+    }
+
+    fn tenon_stream_release(stream: *mut Stream) {
+        stream::release(handle(stream))
+    }
+
+    fn tenon_stream_query(stream: *mut Stream, done: *mut u32) {
+        required(done, "done")?.write(stream::query(handle(stream))?.into());
+        Ok(())
+    }
+
+    fn tenon_stream_sync(stream: *mut Stream) {
+        stream::sync(handle(stream))
+    }
+
+    fn tenon_stream_wait_event(stream: *mut Stream, event: *mut Event) {
+        stream::wait_event(handle(stream), handle(event))
+    }
+
+    fn tenon_stream_native(stream: *mut Stream, native_stream: *mut u64) {
+        required(native_stream, "native_stream")?.write(stream::native(handle(stream))?);
+        Ok(())
+    }
+
+    fn tenon_stream_plugin_handle(stream: *mut Stream, plugin_stream: *mut *mut c_void) {
+        required(plugin_stream, "plugin_stream")?.write(stream::plugin_handle(handle(stream))?.cast());
+        Ok(())
+    }
+
+    fn tenon_event_create(device: *mut Device, flags: u32, event: *mut *mut Event) {
+        required(event, "event")?.write(pointer(stream::create_event(handle(device), flags)?));
+        Ok(())
+    }
+
+    fn tenon_event_destroy(event: *mut Event) {
+        stream::destroy_event(handle(event))
+    }
+
+    fn tenon_event_record(event: *mut Event, stream: *mut Stream) {
+        stream::record_event(handle(event), handle(stream))
+    }
+
+    fn tenon_event_query(event: *mut Event, done: *mut u32) {
+        required(done, "done")?.write(stream::query_event(handle(event))?.into());
+        Ok(())
+    }
+
+    fn tenon_event_sync(event: *mut Event) {
+        stream::sync_event(handle(event))
+    }
+}

@@ -1,0 +1,173 @@
+//! A device, from which everything else is made.
+
+use std::ffi::{CString, c_void};
+use std::fmt;
+use std::sync::Arc;
+
+use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, PoolStats};
+
+use crate::engine::Handle;
+use crate::engine::device::{self, Description};
+use crate::error::error;
+use crate::{Buffer, Event, Module, PinnedBuffer, Plain, Result, Runtime, Stream};
+
+/// A device of some plugin. It is opened at its first use, and stays open as long as its runtime.
+#[derive(Clone)]
+pub struct Device {
+    pub(crate) handle: Handle,
+    about: Arc<Description>,
+    _runtime: Runtime,
+}
+
+/// The vendor's own objects behind a device. The plugin owns them: use them, but do not destroy
+/// them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NativeDevice {
+    /// One of the `NATIVE_*` constants in [`abi::native`], which says what the other two are.
+    pub api: u32,
+    /// The vendor's device.
+    pub device: u64,
+    /// Its context, or 0 where the API has none.
+    pub context: u64,
+}
+
+/// A plugin's extension. Both pointers last as long as the [`Device`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Extension {
+    /// The table, whose type the extension defines.
+    pub table: *const c_void,
+    /// The plugin's own handle of the device, which is what the table's calls take.
+    pub device: *mut abi::Device,
+}
+
+impl Device {
+    pub(crate) fn new(runtime: Runtime, handle: Handle) -> Result<Self> {
+        Ok(Self { handle, about: device::describe(handle)?, _runtime: runtime })
+    }
+
+    /// The product's name.
+    pub fn name(&self) -> &str {
+        self.about.name.as_str()
+    }
+
+    /// The instruction set, such as `sm_90`.
+    pub fn architecture(&self) -> &str {
+        self.about.architecture.as_str()
+    }
+
+    /// The plugin's name.
+    pub fn plugin(&self) -> &str {
+        self.about.plugin.as_str()
+    }
+
+    /// The driver's name and version.
+    pub fn driver(&self) -> &str {
+        self.about.driver.as_str()
+    }
+
+    /// Its place among its plugin's devices.
+    pub fn index(&self) -> u32 {
+        self.about.index
+    }
+
+    /// Its capabilities and limits.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.about.info
+    }
+
+    /// Opens it now, with room for `limit` streams instead of 32. Fails if it is open already with
+    /// another limit.
+    pub fn open_with_stream_limit(&self, limit: u32) -> Result<()> {
+        let options = DeviceOptions { stream_limit: limit, ..Default::default() };
+        device::open(self.handle, Some(&options))
+    }
+
+    /// The counters of its stream pool.
+    pub fn pool_stats(&self) -> Result<PoolStats> {
+        device::pool_stats(self.handle)
+    }
+
+    /// Allocates device memory that holds a copy of `data`.
+    pub fn buffer<T: Plain>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let buffer = Buffer::new(self, data.len())?;
+        buffer.write(data).map(|()| buffer)
+    }
+
+    /// Allocates device memory for `len` elements, all zero.
+    pub fn zeroed<T: Plain>(&self, len: usize) -> Result<Buffer<T>> {
+        let buffer = Buffer::new(self, len)?;
+        buffer.as_slice().fill_bytes(0).map(|()| buffer)
+    }
+
+    /// Allocates host memory, all zero, that the device copies to and from quickly.
+    pub fn pinned<T: Plain>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        PinnedBuffer::new(self, len)
+    }
+
+    /// Leases a stream from the pool. If all that are free are still draining, waits for one.
+    pub fn stream(&self) -> Result<Stream> {
+        Stream::new(self, 0)
+    }
+
+    /// As [`Self::stream`], but gives `WOULD_BLOCK` instead of waiting.
+    pub fn try_stream(&self) -> Result<Stream> {
+        Stream::new(self, abi::ACQUIRE_NO_WAIT)
+    }
+
+    /// Makes an event, which is complete until it is first recorded.
+    pub fn event(&self) -> Result<Event> {
+        Event::new(self)
+    }
+
+    /// Says whether it could load an image. Of several, the one with the highest rank suits it best.
+    pub fn rank_image(&self, image: &[u8]) -> Result<u32> {
+        device::check_image(self.handle, image)
+    }
+
+    /// Loads an image.
+    ///
+    /// # Safety
+    ///
+    /// The image is native code, whose constructors and destructors may run in this process.
+    pub unsafe fn load(&self, image: &[u8]) -> Result<Module> {
+        // SAFETY: the caller vouches for the image.
+        unsafe { Module::load(self, image) }
+    }
+
+    /// The vendor's device and context. A buffer's address is then the vendor's pointer.
+    ///
+    /// A plugin without the extension `native-handles/1` gives `UNSUPPORTED`.
+    pub fn native(&self) -> Result<NativeDevice> {
+        device::native(self.handle).map(|(api, device, context)| NativeDevice {
+            api,
+            device,
+            context,
+        })
+    }
+
+    /// The plugin's extension called `name/revision`, or `UNSUPPORTED`.
+    pub fn extension(&self, name: &str) -> Result<Extension> {
+        let (table, device) = device::extension(self.handle, &c_name(name)?)?;
+        Ok(Extension { table, device })
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} device {} ({})", self.plugin(), self.index(), self.name())
+    }
+}
+
+pub(crate) fn c_name(name: &str) -> Result<CString> {
+    CString::new(name).map_err(|_| error!(INVALID_ARGUMENT, "the name {name:?} contains a NUL"))
+}

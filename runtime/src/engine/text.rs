@@ -1,0 +1,58 @@
+//! Text that both C and Rust can borrow.
+
+use std::ffi::{CStr, c_char};
+use std::fmt;
+use std::ptr::NonNull;
+
+/// UTF-8 with one NUL, at its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Text(Box<str>);
+
+impl Text {
+    /// Takes the bytes up to the first NUL, or all if there is none, and mends what is not UTF-8.
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+        let before_nul = bytes.as_ref().split(|&byte| byte == 0).next().unwrap_or_default();
+        Self(format!("{}\0", String::from_utf8_lossy(before_nul)).into())
+    }
+
+    /// Reads a field that a plugin filled, and leaves it terminated and UTF-8 whatever it held.
+    pub(super) fn mend(field: &mut [c_char]) -> Self {
+        let text = Self::new(field.iter().map(|byte| byte.to_ne_bytes()[0]).collect::<Vec<_>>());
+        let kept = text.prefix(field.len() - 1);
+        field.fill(0);
+        for (to, from) in field.iter_mut().zip(kept.bytes()) {
+            *to = c_char::from_ne_bytes([from]);
+        }
+        Self::new(kept)
+    }
+
+    /// As many whole characters as fit in `limit` bytes.
+    pub fn prefix(&self, limit: usize) -> &str {
+        let text = self.as_str();
+        (0..=limit.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0[..self.0.len() - 1]
+    }
+
+    pub fn as_ptr(&self) -> *const c_char {
+        self.0.as_ptr().cast()
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A variable of the environment, unless it is empty or the process has raised privileges.
+pub fn setting(name: &CStr) -> Option<Vec<u8>> {
+    unsafe extern "C" {
+        fn secure_getenv(name: *const c_char) -> *mut c_char;
+    }
+    // SAFETY: both strings are terminated, and the value is copied at once.
+    let value = unsafe { CStr::from_ptr(NonNull::new(secure_getenv(name.as_ptr()))?.as_ptr()) };
+    (!value.is_empty()).then(|| value.to_bytes().to_vec())
+}

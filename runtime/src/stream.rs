@@ -1,0 +1,249 @@
+//! Streams, the scope within which their work may borrow, and events.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use tenon_abi::{self as abi, status};
+
+use crate::engine::Handle;
+use crate::engine::stream::{self, Held};
+use crate::{Args, Device, Kernel, Params, Plain, Result, Shape, Slice};
+
+/// A lease of one of a device's streams, which goes back to the pool on drop.
+#[derive(Debug)]
+pub struct Stream {
+    handle: Handle,
+    _device: Device,
+}
+
+impl Stream {
+    pub(crate) fn new(device: &Device, flags: u32) -> Result<Self> {
+        Ok(Self { handle: stream::acquire(device.handle, flags)?, _device: device.clone() })
+    }
+
+    /// Lets `work` queue copies and launches, then waits for them all, even if it fails or panics.
+    /// The host runs alongside the device inside `work`. Nest scopes to use several streams.
+    ///
+    /// ```no_run
+    /// # fn f(stream: tenon_runtime::Stream, buffer: tenon_runtime::Buffer<u8>) {
+    /// let (input, mut output) = (vec![1; 64], vec![0; 64]);
+    /// stream.scope(|queue| {
+    ///     queue.write(&buffer, &input)?;
+    ///     queue.read(&buffer, &mut output)
+    /// });
+    /// # }
+    /// ```
+    ///
+    /// What the work uses must outlive the scope:
+    ///
+    /// ```compile_fail,E0597
+    /// # fn f(stream: tenon_runtime::Stream, buffer: tenon_runtime::Buffer<u8>) {
+    /// stream.scope(|queue| {
+    ///     let input = vec![1; 64];
+    ///     queue.write(&buffer, &input)
+    /// });
+    /// # }
+    /// ```
+    ///
+    /// So a buffer cannot be dropped under a copy:
+    ///
+    /// ```compile_fail
+    /// # fn f(stream: tenon_runtime::Stream, buffer: tenon_runtime::Buffer<u8>) {
+    /// stream.scope(|queue| {
+    ///     queue.fill_bytes(&buffer, 0)?;
+    ///     Ok(drop(buffer))
+    /// });
+    /// # }
+    /// ```
+    ///
+    /// Nor can the host look at memory that a copy is writing:
+    ///
+    /// ```compile_fail
+    /// # fn f(stream: tenon_runtime::Stream, buffer: tenon_runtime::Buffer<u8>) {
+    /// let mut output = vec![0; 64];
+    /// stream.scope(|queue| {
+    ///     queue.read(&buffer, &mut output)?;
+    ///     Ok(output[0])
+    /// });
+    /// # }
+    /// ```
+    ///
+    /// And the queue cannot leave its scope:
+    ///
+    /// ```compile_fail
+    /// # fn f(stream: tenon_runtime::Stream) {
+    /// let escaped = stream.scope(|queue| Ok(queue));
+    /// # }
+    /// ```
+    ///
+    /// # Aborts
+    ///
+    /// If the plugin again and again fails to wait, without saying that the device is lost, the
+    /// work may still be using what it borrowed. The process then aborts rather than return.
+    pub fn scope<'env, R>(&'env self, work: impl FnOnce(&Queue<'env>) -> Result<R>) -> Result<R> {
+        let mut waiter = Waiter(Some(Held::new(self.handle)?));
+        let result = work(&Queue { stream: self.handle, env: PhantomData });
+        let waited = waiter.wait();
+        result.and_then(|value| waited.map(|()| value))
+    }
+
+    /// A queue that nothing waits for, for work that must outlast the function that queues it.
+    ///
+    /// # Safety
+    ///
+    /// All that is passed to the queue must be treated as still borrowed until the work is known
+    /// to have finished, through [`Self::sync`], [`Self::is_idle`] or an event.
+    pub unsafe fn unscoped(&self) -> Queue<'_> {
+        Queue { stream: self.handle, env: PhantomData }
+    }
+
+    /// Waits for all that has been queued.
+    #[inline]
+    pub fn sync(&self) -> Result<()> {
+        stream::sync(self.handle)
+    }
+
+    /// Whether all that has been queued has finished. It never blocks.
+    pub fn is_idle(&self) -> Result<bool> {
+        stream::query(self.handle)
+    }
+
+    /// Makes an event stand for all that has been queued so far.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        stream::record_event(event.handle, self.handle)
+    }
+
+    /// Makes later work wait for an event's latest record.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        stream::wait_event(self.handle, event.handle)
+    }
+
+    /// The vendor's stream, for as long as this lease lasts. What is queued on it counts as this
+    /// stream's work. See [`Device::native`].
+    pub fn native(&self) -> Result<u64> {
+        stream::native(self.handle)
+    }
+
+    /// The plugin's own handle, which is what the calls of a [`Device::extension`] take.
+    pub fn plugin_handle(&self) -> Result<*mut abi::Stream> {
+        stream::plugin_handle(self.handle)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: nothing else can be using it.
+        drop(unsafe { stream::release(self.handle) });
+    }
+}
+
+/// Waits for a scope's work, at the latest when it is dropped by a panic.
+struct Waiter(Option<Held>);
+
+impl Waiter {
+    const ATTEMPTS: usize = 8;
+
+    fn wait(&mut self) -> Result<()> {
+        let Some(stream) = self.0.take() else { return Ok(()) };
+        let mut first = Ok(());
+        for _ in 0..Self::ATTEMPTS {
+            match stream.sync() {
+                Err(error) if error.status() != status::DEVICE_LOST => {
+                    first = first.and(Err(error))
+                }
+                finished => return first.and(finished),
+            }
+        }
+        std::process::abort()
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        drop(self.wait());
+    }
+}
+
+/// Queues work on a stream, in order. All that the work uses is borrowed for `'env`.
+#[derive(Debug)]
+pub struct Queue<'env> {
+    stream: Handle,
+    /// Invariant, so that `'env` cannot be shortened to admit a brief borrow.
+    env: PhantomData<fn(Cell<&'env ()>)>,
+}
+
+impl<'env> Queue<'env> {
+    /// Queues [`Slice::write`].
+    pub fn write<T: Plain>(&self, to: impl Into<Slice<'env, T>>, from: &'env [T]) -> Result<()> {
+        // SAFETY: `'env` lasts until the work has finished.
+        unsafe { to.into().upload(self.stream, from) }
+    }
+
+    /// Queues [`Slice::read`].
+    pub fn read<T: Plain>(&self, from: impl Into<Slice<'env, T>>, to: &'env mut [T]) -> Result<()> {
+        // SAFETY: `'env` lasts until the work has finished.
+        unsafe { from.into().download(self.stream, to) }
+    }
+
+    /// Queues [`Slice::copy_from`].
+    pub fn copy<T: Plain>(
+        &self,
+        to: impl Into<Slice<'env, T>>,
+        from: impl Into<Slice<'env, T>>,
+    ) -> Result<()> {
+        // SAFETY: `'env` lasts until the work has finished.
+        unsafe { to.into().copy(self.stream, from.into()) }
+    }
+
+    /// Queues [`Slice::fill_bytes`].
+    pub fn fill_bytes<T: Plain>(&self, to: impl Into<Slice<'env, T>>, value: u8) -> Result<()> {
+        // SAFETY: `'env` lasts until the work has finished.
+        unsafe { to.into().fill(self.stream, value) }
+    }
+
+    /// Queues [`Kernel::launch`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`Kernel::launch`].
+    #[inline]
+    pub unsafe fn launch<P: Params>(
+        &self,
+        kernel: &'env Kernel<P>,
+        shape: Shape,
+        args: impl Args<P> + 'env,
+    ) -> Result<()> {
+        // SAFETY: `'env` lasts until the work has finished, and the caller vouches for the kernel.
+        unsafe { kernel.launch_on(self.stream, shape, args) }
+    }
+}
+
+/// A point in a stream, which the host or another stream of the device can wait for.
+#[derive(Debug)]
+pub struct Event {
+    handle: Handle,
+    _device: Device,
+}
+
+impl Event {
+    pub(crate) fn new(device: &Device) -> Result<Self> {
+        Ok(Self { handle: stream::create_event(device.handle, 0)?, _device: device.clone() })
+    }
+
+    /// Waits for its latest record.
+    pub fn sync(&self) -> Result<()> {
+        stream::sync_event(self.handle)
+    }
+
+    /// Whether its latest record has finished. It never blocks.
+    pub fn is_complete(&self) -> Result<bool> {
+        stream::query_event(self.handle)
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: nothing else can be using it, and the ABI lets it be pending.
+        drop(unsafe { stream::destroy_event(self.handle) });
+    }
+}
