@@ -37,11 +37,11 @@ impl Sm {
     /// Machine code beats PTX, which must be compiled; then newer beats older; then the more
     /// specific wins.
     pub(super) fn rank(self, is_ptx: bool, device: u32) -> Option<u32> {
-        let (code, device) = (current_name(self.number), current_name(device));
+        let (code, gpu) = (current_name(self.number), current_name(device));
         let runs = match self.scope {
-            Scope::Exact => code == device,
+            Scope::Exact => code == gpu,
             Scope::Plain if is_ptx => self.number <= device,
-            Scope::Plain | Scope::Family => code / 10 == device / 10 && code <= device,
+            Scope::Plain | Scope::Family => code / 10 == gpu / 10 && code <= gpu,
         };
         let tier = if is_ptx { 1 << 20 } else { 2 << 20 };
         runs.then(|| tier + (code.min(u16::MAX.into()) << 2) + self.scope as u32)

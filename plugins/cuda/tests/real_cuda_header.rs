@@ -1,6 +1,5 @@
 //! Holds the plugin's declarations to NVIDIA's `cuda.h`.
 
-#[expect(dead_code, reason = "only the list of declarations is read")]
 #[path = "../src/driver/api.rs"]
 mod api;
 
