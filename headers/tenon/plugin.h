@@ -762,8 +762,8 @@ typedef struct tenon_native_handles {
 //
 // `name` and `version` are string literals. `abi` is the newest ABI version that the plugin serves
 // and `abi_min` the oldest, both bare, as in 1.0. State them outright, so that a build with newer
-// headers does not claim slots that the plugin lacks. `keys` is a `TENON_FORMATS`, and after it, with
-// no comma, a `TENON_NEEDS` if there are any needs.
+// headers does not claim slots that the plugin lacks. `keys` is a `TENON_FORMATS`, and after it,
+// with no comma, a `TENON_NEEDS` if there are any needs.
 #define TENON_MANIFEST(name, version, abi, abi_min, keys)                                          \
     TENON_NOTE_("name = \"" name "\"\nversion = \"" version "\"\n"                                 \
                 "abi = \"" TENON_TEXT_(abi) "\"\nabi-min = \"" TENON_TEXT_(abi_min) "\"\n"         \

@@ -60,13 +60,15 @@ impl Names {
         let mut prepared = tempfile::Builder::new().suffix(".rs").tempfile()?;
         prepared.write_all(self.prepare(&source, &mut strings).as_bytes())?;
 
-        let mut config = Config::default();
-        config.language = Language::C;
-        config.style = Style::Both;
-        config.no_includes = true;
-        config.usize_is_size_t = true;
-        config.tab_width = 4;
-        config.documentation_style = DocumentationStyle::C99;
+        let mut config = Config {
+            language: Language::C,
+            style: Style::Both,
+            no_includes: true,
+            usize_is_size_t: true,
+            tab_width: 4,
+            documentation_style: DocumentationStyle::C99,
+            ..Config::default()
+        };
         config.export.rename = self.0.clone().into_iter().collect();
         config.export.include = source.lines().filter_map(declared).map(|d| d.1.into()).collect();
         let builder = Builder::new().with_config(config).with_src(prepared.path());

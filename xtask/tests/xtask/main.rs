@@ -3,3 +3,4 @@
 mod c_cases;
 mod gate;
 mod headers;
+mod spec;

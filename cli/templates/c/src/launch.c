@@ -37,7 +37,8 @@ static tenon_status check_params(const tenon_kernel_desc *desc, const uint32_t *
     int shared = 0;
     for (size_t i = 0; i < desc->param_count; i++) {
         // A newer host's parameters may be longer than ours (VER-01).
-        const tenon_param *param = (const void *)((const char *)desc->params + i * desc->param_stride);
+        const tenon_param *param =
+            (const void *)((const char *)desc->params + i * desc->param_stride);
         int matches;
         if (param->kind == TENON_PARAM_SHARED) {
             matches = !shared++ && param->offset == 0 && param->length == 0;
