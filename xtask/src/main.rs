@@ -69,6 +69,7 @@ impl Sources {
         let (plugin, minors) = (&self.plugin, self.plugin_history.minors());
         let mut files = vec![
             File::new("headers/tenon/plugin.h", plugin_header::header(plugin, &minors)?),
+            File::new("headers/tenon/runtime.h", runtime_api::header()?),
             File::new("abi/src/layouts.rs", plugin_header::layouts(&minors)?),
             File::new(spec::PAGE, spec::page(plugin, &minors)?),
         ];

@@ -1,24 +1,47 @@
-//! The snapshot of the runtime's C API, which shares the plugin ABI's version number.
+//! The header and the snapshot of the runtime's C API, which shares the plugin ABI's version number.
 
 use anyhow::{Context, Result, bail};
+use cbindgen::Bindings;
 use cbindgen::ir::{self, IntKind, PrimitiveType};
 use tenon_abi::Version;
 use tenon_formats::snapshot::{SCHEMA, Snapshot};
 
-use crate::bind::Names;
-use crate::describe::{Extent, describe};
+use crate::bind::{Names, fill, section};
+use crate::describe::{Declaration, Extent, assertions, describe};
 use crate::plugin_abi::{self, PluginAbi};
 
-const SOURCES: [&str; 2] = ["capi/sys/src/types.rs", "capi/sys/src/calls.rs"];
+const SOURCES: [(&str, &str); 2] =
+    [("capi/sys/src/types.rs", "Types"), ("capi/sys/src/calls.rs", "Functions")];
+
+/// Each source file's heading, bindings and declarations.
+fn parts() -> Result<Vec<(&'static str, Bindings, Vec<Declaration>)>> {
+    let names = Names::of(plugin_abi::SOURCES.iter().chain(&SOURCES).map(|(file, _)| file))?;
+    let measure = |source: &ir::Struct| source.fields.iter().map(|f| extent(&f.ty)).collect();
+    let part = |&(file, title)| {
+        let bindings = names.bind(file)?;
+        let declarations = describe(&bindings, &measure).context(file)?;
+        Ok((title, bindings, declarations))
+    };
+    SOURCES.iter().map(part).collect()
+}
+
+/// `tenon/runtime.h`.
+pub fn header() -> Result<String> {
+    let (mut sections, mut all) = (Vec::new(), Vec::new());
+    for (title, bindings, declarations) in parts()? {
+        sections.push(section(title, &bindings)?);
+        all.extend(declarations);
+    }
+    fill(
+        "runtime.h.in",
+        &[("DECLARATIONS", &sections.join("\n")), ("ASSERTIONS", &assertions(&all))],
+    )
+}
 
 /// What `tenon/runtime.h` adds to `tenon/plugin.h`, and the statuses that only it returns.
 pub fn snapshot(plugin: &PluginAbi, version: Version) -> Result<Snapshot> {
-    let names = Names::of(plugin_abi::SOURCES.map(|(file, _)| file).into_iter().chain(SOURCES))?;
-    let measure = |source: &ir::Struct| source.fields.iter().map(|f| extent(&f.ty)).collect();
     let mut declarations: Vec<_> = plugin.runtime_statuses().cloned().collect();
-    for file in SOURCES {
-        declarations.extend(describe(&names.bind(file)?, &measure).context(file)?);
-    }
+    declarations.extend(parts()?.into_iter().flat_map(|(_, _, declarations)| declarations));
     let items = declarations.into_iter().map(|it| (it.name, it.item)).collect();
     Ok(Snapshot { schema: SCHEMA, interface: "runtime".into(), version, fingerprint: None, items })
 }
