@@ -1,7 +1,8 @@
-//! Tests of `tenon abi diff` and `tenon new`.
+//! Tests of `tenon abi diff`, of `tenon new`, and of the pool that its C plugin uses.
 
 mod abi_diff;
 mod new;
+mod stream_pool;
 
 use std::path::Path;
 
