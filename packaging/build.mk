@@ -24,3 +24,4 @@ install:
 	rm -rf $(OUT)/stage-to-install
 	$(MAKE) --no-print-directory all STAGE=$(OUT)/stage-to-install
 	packaging/install-tree $(OUT)/stage-to-install "$$TENON_DESTDIR" "$$TENON_PREFIX" "$$TENON_LIBDIR"
+	rm -rf $(OUT)/stage-to-install

@@ -88,4 +88,9 @@ fn the_command_finds_its_plugins_for_any_libdir_without_a_rebuild() {
         let expected = format!("root/{place}/tenon/plugins/cpu.so");
         assert_says(cpu_path(&here, &here.path("root/usr")), &[&expected]);
     }
+
+    // Only a folder called `bin` marks a prefix.
+    fs::rename(here.path("root/usr/bin"), here.path("root/usr/build")).unwrap();
+    let listed = here.command(here.path("root/usr/build/tenon"), "list --verbose").run();
+    assert!(!listed.stdout.contains("root/usr"), "{listed}");
 }
