@@ -3,7 +3,7 @@
 use anstyle::Style;
 use serde_json::json;
 use tenon_conformance::check::Check;
-use tenon_conformance::report::{Entry, Outcome, Reason, Report, Verdict};
+use tenon_conformance::report::{Entry, Outcome, Report, Verdict};
 use tenon_conformance::rules;
 use tenon_loader::Candidate;
 
@@ -174,13 +174,8 @@ fn verdict(report: &Report) {
     let all: Vec<_> = report.checks.iter().collect();
     outln!("{verdict}: {} in {:.1} s", tally(&all), report.seconds);
 
-    if let Some(Reason { code, message }) = &report.reason {
-        outln!("  {}", Inert(message));
-        if code == Reason::NO_KERNELS {
-            outln!(
-                "  build the source that `tenon kernels DIR` writes, and give it with --kernels"
-            );
-        }
+    if let Some(reason) = &report.reason {
+        outln!("  {}", Inert(&reason.message));
     }
     let bad = all.iter().filter(|entry| entry.finding.outcome.is_bad());
     if let Some(rule) = bad.filter_map(|entry| entry.finding.rule.as_deref()).next() {
