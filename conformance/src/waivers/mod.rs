@@ -61,7 +61,7 @@ pub struct Error {
 /// Read first, since another schema may have other keys.
 #[derive(Deserialize)]
 struct Head {
-    schema: Option<Spanned<i64>>,
+    schema: Option<Spanned<toml::Value>>,
 }
 
 #[derive(Deserialize)]
@@ -96,8 +96,11 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Waiver>, Error> {
     let text = str::from_utf8(bytes)
         .map_err(|error| fault(error.valid_up_to(), "this is not UTF-8; save the file as UTF-8"))?;
     let head: Head = toml::from_str(text).map_err(toml_fault)?;
-    if let Some(schema) = head.schema.filter(|schema| *schema.get_ref() != SCHEMA) {
-        let message = format!("schema {schema} is not known; this tenon reads schema {SCHEMA}");
+    if let Some(schema) = head.schema.filter(|schema| schema.get_ref().as_integer() != Some(SCHEMA))
+    {
+        let written = text.get(schema.span()).unwrap_or_default();
+        let message =
+            format!("schema {written} is not known; this tenon reads `schema = {SCHEMA}`");
         return Err(fault(schema.span().start, &message));
     }
 

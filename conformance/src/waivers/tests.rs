@@ -43,6 +43,7 @@ fn each_fault_is_named_with_its_line() {
 #[test]
 fn a_later_schema_is_named_before_its_keys_are_judged() {
     refused("expires = 2030-01-01\nschema = 2\n", 2, "schema 2 is not known");
+    refused("schema = '1'", 1, "this tenon reads `schema = 1`");
 }
 
 #[test]
