@@ -4,7 +4,7 @@
 
 mod probe;
 
-use std::ffi::{CStr, OsString};
+use std::ffi::OsString;
 use std::process::Command;
 use std::time::Duration;
 use std::{env, thread};
@@ -106,7 +106,9 @@ fn examine(candidate: &Candidate, timeout: u64, lifeline: &Lifeline) -> anyhow::
     let mishap = match end {
         End::Clean if answer.is_some() => None,
         End::TimedOut => Some((Status::Timeout, format!("did not finish within {timeout} s"))),
-        End::Signalled(signal) => Some((Status::Crash, format!("died of {}", describe(signal)))),
+        End::Signalled(signal) => {
+            Some((Status::Crash, format!("died of {}", process::describe_signal(signal))))
+        }
         End::Exited(code) => Some((Status::Crash, format!("called exit({code})"))),
         End::Clean | End::Stopped | End::Lost(_) => {
             Some((Status::Crash, "was stopped before it answered".into()))
@@ -118,12 +120,6 @@ fn examine(candidate: &Candidate, timeout: u64, lifeline: &Lifeline) -> anyhow::
         (platform.status, platform.message) = (status, Some(message));
     }
     Ok(Platform { output, ..platform })
-}
-
-fn describe(signal: libc::c_int) -> String {
-    // SAFETY: glibc gives a C string for any number, which lasts until this thread asks again.
-    let name = unsafe { CStr::from_ptr(libc::strsignal(signal)) };
-    format!("signal {signal} ({})", name.to_string_lossy())
 }
 
 fn print(candidate: &Candidate, platform: &Platform) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tenon_abi::{ENTRY_POINT, Version};
 use tenon_formats::plugin::{Bootstrap, SharedObject};
-use tenon_loader::{Code, Machine, Reason, RuntimeInfo};
+use tenon_loader::{Machine, Reason, RuntimeInfo};
 
 use crate::output::{self, Inert, outln};
 use crate::{Exit, plugins, verdicts};
@@ -29,7 +29,6 @@ enum Subject {
 pub fn run(Args { file, json }: Args) -> anyhow::Result<Exit> {
     plugins::require_readable(&file)?;
     let subject = read(&file);
-    //PROGRAM
     if json {
         let mut document = match &subject {
             Ok(subject) => subject.json(),
