@@ -8,8 +8,14 @@ use tenon_sim_engine::{Call, Driver, Function, Handle, Hardware};
 use crate::pointers::{Out, Text, TextOut};
 
 /// Applies lines of settings, and writes the counts as text. It is not counted as a call.
-pub fn control(driver: &'static Driver, lines: Text, report: TextOut, capacity: i32) -> Code {
-    let counts = lines.get().map(|lines| driver.control(&lines).to_string());
+pub fn control(
+    driver: &'static Driver,
+    current: u64,
+    lines: Text,
+    report: TextOut,
+    capacity: i32,
+) -> Code {
+    let counts = lines.get().map(|lines| driver.control(&lines, current).to_string());
     counts.and_then(|counts| report.set(capacity, &counts)).err().unwrap_or(code::SUCCESS)
 }
 

@@ -114,7 +114,7 @@ impl Driver {
     }
 
     /// Changes the settings by lines of text, and gives the counts.
-    pub fn control(&'static self, lines: &str) -> Report {
+    pub fn control(&'static self, lines: &str, current: u64) -> Report {
         let mut state = self.load().1.lock().expect("a panic aborts the process");
         if let Err(line) = state.settings.apply(lines) {
             abort(format_args!("no such setting: {line}"));
@@ -124,7 +124,7 @@ impl Driver {
         for (context, kind) in state.objects() {
             *live.entry((state.contexts[&context].device, kind)).or_default() += 1;
         }
-        Report { calls, live }
+        Report { calls, live, current }
     }
 
     fn load(&self) -> &(PathBuf, Mutex<State>) {

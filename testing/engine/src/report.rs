@@ -1,7 +1,7 @@
 //! A simulator's counts of calls and live objects, and the text in which they leave the library.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::{fmt, mem};
 
 /// A kind of object that a driver makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ pub struct Report {
     pub calls: BTreeMap<String, u64>,
     /// How many objects are alive, by device and kind.
     pub live: BTreeMap<(usize, Kind), u64>,
+    /// The asking thread's current CUDA context, or its current HIP device.
+    pub current: u64,
 }
 
 impl Report {
@@ -48,6 +50,9 @@ impl Report {
                     let key = (device.parse().ok()?, Kind::parse(kind)?);
                     report.live.insert(key, count.parse().ok()?)
                 }
+                ["current", current] => {
+                    Some(mem::replace(&mut report.current, current.parse().ok()?))
+                }
                 _ => return None,
             };
         }
@@ -57,6 +62,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "current {}", self.current)?;
         self.calls.iter().try_for_each(|(name, count)| writeln!(f, "call {name} {count}"))?;
         self.live.iter().try_for_each(|((on, kind), n)| writeln!(f, "live {on} {kind:?} {n}"))
     }

@@ -10,5 +10,5 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     (void)cookie;
     (void)flag;
     int is_driver = strstr(name, "/libcuda.so") || strstr(name, "/libamdhip64.so");
-    return is_driver && !strstr(name, "/tenon-simulator-") ? NULL : (char *)name;
+    return is_driver && !strstr(name, "/simulated-driver-") ? NULL : (char *)name;
 }

@@ -23,7 +23,7 @@ impl Driver {
         settings.device_program = build::device_program();
         settings.host_builds.extend(build::kit_kernels());
         // `hide_real_drivers.c` knows the prefix.
-        let root = TempDir::with_prefix("tenon-simulator-").unwrap();
+        let root = TempDir::with_prefix("simulated-driver-").unwrap();
         let library = root.path().join("lib").join(self.soname);
         fs::create_dir(root.path().join("lib")).unwrap();
         symlink(build::library(self), &library).unwrap();
@@ -75,7 +75,7 @@ impl Drop for Simulator {
 
 /// Makes a command find no GPU driver but a simulator, whatever the machine has installed.
 pub fn hide_real_drivers(command: &mut Command) -> &mut Command {
-    command.env("LD_AUDIT", build::auditor())
+    command.env("LD_AUDIT", build::auditor()).env_remove("ROCM_PATH")
 }
 
 pub(crate) fn journal(library: &Path) -> Vec<String> {

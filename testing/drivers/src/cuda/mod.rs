@@ -109,5 +109,5 @@ fn describe(error: Code, text: Out<*const c_char>) -> Result {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuSimulatorControl(lines: Text, report: TextOut, capacity: i32) -> Code {
-    common::control(&DRIVER, lines, report, capacity)
+    common::control(&DRIVER, context::current().unwrap_or(0), lines, report, capacity)
 }

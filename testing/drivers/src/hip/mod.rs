@@ -136,5 +136,5 @@ extern "C" fn hipGetErrorString(error: Code) -> *const c_char {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipSimulatorControl(lines: Text, report: TextOut, capacity: i32) -> Code {
-    common::control(&DRIVER, lines, report, capacity)
+    common::control(&DRIVER, CURRENT.get() as u64, lines, report, capacity)
 }

@@ -1,5 +1,13 @@
 //! The simulated drivers, and the unmodified GPU plugins over them. Nothing here runs on a GPU.
 
 mod app;
+mod discovery;
+mod dist;
 mod engine;
+mod failures;
+mod host;
+mod images;
+mod kit;
 mod quirks;
+mod rules;
+mod workload;

@@ -6,6 +6,7 @@ use tenon_sim::Driver;
 use tenon_sim::code::*;
 
 use crate::app::{App, aborts, kit_image, store, with_app};
+use crate::failures::forked;
 
 #[test]
 fn cuda_needs_init_and_then_a_context_on_each_thread() {
@@ -164,4 +165,14 @@ fn hip_with_no_device_answers_as_the_real_releases_do() {
             assert_eq!(app.try_make("hipGetDeviceCount", &[]), Err(NO_DEVICE));
         });
     }
+}
+
+#[test]
+fn hip_aborts_in_a_fork_of_the_process_that_started_it() {
+    aborts(&Driver::hip6(), "before this process was forked", |app| {
+        // The fork's abort is passed on, so that the test sees it.
+        if libc::WTERMSIG(forked(|| _ = app.current())) == libc::SIGABRT {
+            std::process::abort();
+        }
+    });
 }
