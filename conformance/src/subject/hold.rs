@@ -112,8 +112,10 @@ impl Hold<'_> {
     }
 
     pub fn start(&self, stream: &Stream) -> Call {
-        let launch =
-            |looks| stream.launch(&self.kit.wait, Shape::ONE, &calls::wait(self.flags, looks).args);
+        let launch = |looks| {
+            // Never freed, so that a plugin which reads arguments late fails only the check of that.
+            stream.launch(&self.kit.wait, Shape::ONE, calls::wait(self.flags, looks).args.leak())
+        };
         let Some(live) = &self.live else {
             self.doubt("without CAP_LIVE_PINNED a stream cannot be held busy");
             // Some tens of milliseconds: a look at memory takes far longer on a GPU.

@@ -1,0 +1,170 @@
+// Open devices, the objects that they hold, and their memory.
+
+#include "specimen.h"
+
+tenon_status slot_device_open(tenon_instance *instance, uint32_t index,
+                              const tenon_device_options *given, tenon_device **opened,
+                              tenon_error *error) {
+    tenon_device_options options;
+    TENON_TRY(known_index(index, error));
+    TENON_TRY(tenon_read_device_options(&options, given, error));
+    TENON_TRY(no_flags(options.flags, error));
+    if (FAULT("pool.limit-of-zero", "takes-zero-for-a-default") && options.stream_limit == 0)
+        options.stream_limit = 32;
+    if (options.stream_limit == 0)
+        return tenon_fail(error, TENON_INVALID_ARGUMENT, "the stream limit is 0");
+    if (FAULT("init.device-opened-twice", "keeps-one-device-for-each-index") &&
+        instance->last_opened)
+        return *opened = instance->last_opened, TENON_OK;
+
+    tenon_device *device = *opened = instance->last_opened = calloc(1, sizeof *device);
+    device->instance = instance;
+    device->limit = options.stream_limit;
+    device->opener = pthread_self();
+    pthread_mutex_init(&device->lock, NULL);
+    pthread_cond_init(&device->changed, NULL);
+    while (FAULT("pool.starts-empty", "fills-the-pool-in-advance") &&
+           device->stream_count < device->limit)
+        make_stream(device);
+    return TENON_OK;
+}
+
+tenon_status slot_device_close(tenon_device *device, tenon_error *error) {
+    (void)error;
+    if (FAULT("init.device-opened-twice", "keeps-one-device-for-each-index") ||
+        FAULT("init.cycles-stay-flat", "leaves-its-threads-running"))
+        return TENON_OK;
+    end_streams(device);
+    while (device->objects && !FAULT("init.close-frees", "leaks-what-the-device-holds"))
+        destroy(device, device->objects);
+    free(device);
+    return TENON_OK;
+}
+
+void adopt(tenon_device *device, object *child, void (*free)(object *)) {
+    pthread_mutex_lock(&device->lock);
+    *child = (object){device->objects, free};
+    device->objects = child;
+    pthread_mutex_unlock(&device->lock);
+}
+
+tenon_status destroy(tenon_device *device, object *child) {
+    object **link = &device->objects;
+    pthread_mutex_lock(&device->lock);
+    while (*link != child)
+        link = &(*link)->next;
+    *link = child->next;
+    pthread_mutex_unlock(&device->lock);
+    if (child->free)
+        child->free(child);
+    free(child);
+    return TENON_OK;
+}
+
+static void free_block(object *memory) {
+    if (!FAULT("init.cycles-stay-flat", "never-frees-memory"))
+        free(((allocation *)memory)->block);
+}
+
+const allocation *allocation_at(tenon_device *device, uint64_t address) {
+    const allocation *found = NULL;
+    pthread_mutex_lock(&device->lock);
+    for (const object *each = device->objects; each && !found; each = each->next) {
+        const allocation *memory = (const allocation *)each;
+        if (each->free == free_block && address - memory->address < memory->length)
+            found = memory;
+    }
+    pthread_mutex_unlock(&device->lock);
+    return found;
+}
+
+static uint64_t count_allocated(tenon_device *device, uint64_t change) {
+    return __atomic_add_fetch(&device->instance->allocated, change, __ATOMIC_RELAXED);
+}
+
+tenon_status slot_memory_alloc(tenon_device *device, uint32_t kind, uint64_t length, uint32_t flags,
+                               uint64_t *address, tenon_error *error) {
+    tenon_device_info info;
+    describe(&info);
+    TENON_TRY(usable(device, error));
+    TENON_TRY(no_flags(FAULT("ver.unknown-flags", "ignores-memory-flags") ? 0 : flags, error));
+    if (kind > TENON_MEMORY_PINNED)
+        return tenon_fail(error, TENON_UNSUPPORTED, "unknown kind of memory %u", kind);
+    if (FAULT("mem.size-zero", "allocates-a-byte-for-none") && length == 0)
+        length = 1;
+    if (length == 0)
+        return *address = 0, TENON_OK;
+    if (FAULT("mem.impossible-size", "rounds-sizes-up-unchecked"))
+        length = (length + 255) & ~255ull;
+    if (length > info.memory_size || count_allocated(device, 0) + length > info.memory_size)
+        return tenon_fail(error, TENON_OUT_OF_MEMORY, "the device has too little memory left");
+
+    allocation *memory = calloc(1, sizeof *memory);
+    size_t header = FAULT("mem.aligned-and-apart", "puts-a-header-before-the-block") ? 16 : 0;
+    if (posix_memalign(&memory->block, info.alignment, header + length) != 0)
+        return free(memory), tenon_fail(error, TENON_OUT_OF_MEMORY, "the host has no memory left");
+    memory->kind = kind;
+    memory->length = length;
+    *address = memory->address = (uintptr_t)memory->block + header;
+    count_allocated(device, length);
+    adopt(device, &memory->head, free_block);
+    return TENON_OK;
+}
+
+tenon_status slot_memory_free(tenon_device *device, uint32_t kind, uint64_t address,
+                              tenon_error *error) {
+    (void)kind, (void)error;
+    allocation *memory = (allocation *)allocation_at(device, address);
+    if (!memory)
+        return TENON_OK;
+    count_allocated(device, -memory->length);
+    return destroy(device, &memory->head);
+}
+
+static tenon_status copy(tenon_device *device, tenon_stream *stream, void *to, const void *from,
+                         uint64_t length, tenon_error *error) {
+    work item = {.kind = COPY, .to = to, .from = from, .length = length};
+    return length ? submit(device, stream, item, error) : TENON_OK;
+}
+
+tenon_status slot_copy_to_device(tenon_device *device, tenon_stream *stream, uint64_t to,
+                                 const void *from, uint64_t length, tenon_error *error) {
+    if (FAULT("mem.blocking-work-has-finished", "returns-once-an-upload-is-staged") && !stream) {
+        void *staged = memcpy(malloc(length), from, length);
+        TENON_TRY(submit(device, NULL, (work){.kind = WAIT}, error));
+        device->staged = (work){.to = (void *)to, .from = staged, .length = length, .owned = staged};
+        return TENON_OK;
+    }
+    if (FAULT("mem.large-copies", "sends-only-the-first-piece") && stream && length > 1 << 20)
+        length = 1 << 20;
+    return copy(device, stream, (void *)to, from, length, error);
+}
+
+tenon_status slot_copy_to_host(tenon_device *device, tenon_stream *stream, void *to, uint64_t from,
+                               uint64_t length, tenon_error *error) {
+    static char bounce[4096];
+    if (FAULT("init.many-threads", "shares-one-bounce-buffer") && !stream &&
+        length <= sizeof bounce) {
+        memcpy(bounce, (void *)from, length);
+        usleep(20000); // The transfer.
+        from = (uintptr_t)bounce;
+    }
+    return copy(device, stream, to, (void *)from, length, error);
+}
+
+tenon_status slot_copy_on_device(tenon_device *device, tenon_stream *stream, uint64_t to,
+                                 uint64_t from, uint64_t length, tenon_error *error) {
+    return copy(device, stream, (void *)to, (void *)from, length, error);
+}
+
+tenon_status slot_fill(tenon_device *device, tenon_stream *stream, uint64_t to, uint8_t value,
+                       uint64_t length, tenon_error *error) {
+    if (FAULT("mem.exact-copies", "fills-whole-words"))
+        length = (length + 3) & ~3ull;
+    if (FAULT("stream.random-programs", "fills-short-after-a-wait") && stream && stream->has_waited)
+        length &= ~3ull;
+    if (FAULT("stream.runs-in-order", "fills-on-the-host-at-once"))
+        stream = NULL;
+    work item = {.kind = FILL, .to = (void *)to, .value = value, .length = length};
+    return length ? submit(device, stream, item, error) : TENON_OK;
+}

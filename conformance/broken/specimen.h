@@ -1,0 +1,133 @@
+// The plugin that tests the kit. It runs `cpu-grid` images, and its file's name says how it behaves:
+//
+//     threaded.so     conforms, with a thread for each stream and every capability
+//     minimal.so      conforms, and is synchronous, with small limits and no capability
+//     synchronous.so  conforms, with every capability and no thread
+//     FAULT.so        is the threaded one with that one fault
+//
+// tests/matrix finds each `FAULT(check, name)` in these sources, and requires that check to catch it.
+
+#ifndef SPECIMEN_H
+#define SPECIMEN_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <tenon/kernel.h>
+#include <tenon/plugin.h>
+
+bool is_called(const char *name);
+#define FAULT(check, name) is_called(name)
+#define MINIMAL is_called("minimal")
+#define SYNCHRONOUS (MINIMAL || is_called("synchronous"))
+
+// What a device must free when it closes. It comes first in each such struct.
+typedef struct object {
+    struct object *next;
+    void (*free)(struct object *);
+} object;
+
+typedef struct {
+    object head;
+    uint32_t kind;
+    uint64_t address, length;
+    void *block;
+} allocation;
+
+// A point in a stream's work. With no stream, it has always been passed.
+typedef struct {
+    tenon_stream *stream;
+    uint64_t count;
+} mark;
+
+typedef struct work {
+    struct work *next;
+    enum { COPY, FILL, LAUNCH, WAIT, REFUSE } kind;
+    void *to;
+    const void *from; // For a launch, its arguments.
+    uint64_t length;
+    uint8_t value;
+    void *owned;
+    const tenon_cpu_kernel *kernel;
+    tenon_launch_desc shape;
+    mark until;
+    const tenon_event *event;
+} work;
+
+struct tenon_instance {
+    tenon_services services;
+    const tenon_services *lent;
+    pid_t process;
+    int descriptor;
+    uint64_t allocated;
+    tenon_device *last_opened;
+};
+
+// `lock` guards the device, its streams and its events, and `changed` tells of any change to them.
+struct tenon_device {
+    tenon_instance *instance;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_t opener;
+    object *objects;
+    tenon_stream *streams;
+    uint32_t limit, stream_count, leased;
+    uint64_t releases;
+    bool closing, lost, stalled;
+    work staged;
+};
+
+struct tenon_stream {
+    tenon_stream *next;
+    tenon_device *device;
+    pthread_t worker, holder;
+    work *first, *last;
+    uint64_t queued, finished, released_at;
+    bool leased, has_waited;
+    tenon_status failure;
+};
+
+struct tenon_event {
+    object head;
+    mark record;
+};
+
+// platform.c
+void describe(tenon_device_info *info);
+tenon_status no_flags(uint32_t flags, tenon_error *error);
+tenon_status known_index(uint32_t index, tenon_error *error);
+
+// device.c
+void adopt(tenon_device *device, object *child, void (*free)(object *));
+tenon_status destroy(tenon_device *device, object *child);
+tenon_status usable(tenon_device *device, tenon_error *error);
+const allocation *allocation_at(tenon_device *device, uint64_t address);
+
+// stream.c
+tenon_stream *make_stream(tenon_device *device);
+void end_streams(tenon_device *device);
+tenon_status submit(tenon_device *device, tenon_stream *stream, work item, tenon_error *error);
+
+// launch.c
+void catch_traps(void);
+bool run_grid(const work *launch);
+
+// module.c
+const tenon_cpu_kernel *find_kernel(tenon_module *module, const char *name);
+
+// The slots, declared by their types in the table.
+#define SLOTS(each)                                                                                \
+    each(init) each(shutdown) each(get_extension) each(platform_info) each(device_count)           \
+    each(device_info) each(image_check) each(device_open) each(device_close) each(memory_alloc)    \
+    each(memory_free) each(copy_to_device) each(copy_to_host) each(copy_on_device) each(fill)      \
+    each(module_load) each(module_unload) each(global_find) each(kernel_open) each(kernel_close)   \
+    each(launch) each(stream_acquire) each(stream_release) each(pool_stats) each(stream_query)     \
+    each(stream_sync) each(stream_wait_event) each(event_create) each(event_destroy)               \
+    each(event_record) each(event_query) each(event_sync)
+#define DECLARE(slot) __typeof__(*((tenon_plugin *)0)->slot) slot_##slot;
+SLOTS(DECLARE)
+
+#endif

@@ -1,0 +1,181 @@
+// Streams, each with a thread unless the plugin is synchronous, and events.
+
+#include "specimen.h"
+
+static bool has_passed(mark point) { return !point.stream || point.stream->finished >= point.count; }
+
+static mark end_of(tenon_stream *stream) { return (mark){stream, stream->queued}; }
+
+// Does one piece of work. The device is locked, but not while it runs.
+static void perform(tenon_device *device, tenon_stream *stream, const work *item) {
+    bool trapped = false;
+    while (item->kind == WAIT && !has_passed(item->event ? item->event->record : item->until))
+        pthread_cond_wait(&device->changed, &device->lock);
+    if (item->kind == REFUSE)
+        stream->failure = TENON_INVALID_LAUNCH;
+    pthread_mutex_unlock(&device->lock);
+    if (item->kind == COPY && item->length)
+        memcpy(item->to, item->from, item->length);
+    if (item->kind == FILL)
+        memset(item->to, item->value, item->length);
+    if (item->kind == LAUNCH)
+        trapped = !run_grid(item);
+    free(item->owned);
+    pthread_mutex_lock(&device->lock);
+    device->lost |= trapped;
+}
+
+static void *serve(void *own) {
+    tenon_stream *stream = own;
+    tenon_device *device = stream->device;
+    pthread_mutex_lock(&device->lock);
+    while (stream->first || !device->closing) {
+        work *item = stream->first;
+        if (!item) {
+            pthread_cond_wait(&device->changed, &device->lock);
+            continue;
+        }
+        stream->first = item->next;
+        bool dropped = (FAULT("init.close-waits", "drops-queued-work-on-close") && device->closing) ||
+                       (FAULT("pool.released-busy", "cancels-released-work") && !stream->leased);
+        if (!dropped)
+            perform(device, stream, item);
+        free(item);
+        stream->finished++;
+        pthread_cond_broadcast(&device->changed);
+    }
+    pthread_mutex_unlock(&device->lock);
+    return NULL;
+}
+
+tenon_stream *make_stream(tenon_device *device) {
+    tenon_stream *stream = calloc(1, sizeof *stream);
+    stream->device = device;
+    stream->next = device->streams;
+    device->streams = stream;
+    device->stream_count++;
+    if (!SYNCHRONOUS && pthread_create(&stream->worker, NULL, serve, stream) != 0)
+        abort();
+    return stream;
+}
+
+void end_streams(tenon_device *device) {
+    pthread_mutex_lock(&device->lock);
+    device->closing = true;
+    pthread_cond_broadcast(&device->changed);
+    pthread_mutex_unlock(&device->lock);
+    for (tenon_stream *each = device->streams; each && !SYNCHRONOUS; each = each->next)
+        pthread_join(each->worker, NULL);
+    for (tenon_stream *each = device->streams, *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
+}
+
+// Unlocks the device, and gives the state that work has left it in.
+static tenon_status leave(tenon_device *device, tenon_stream *stream, tenon_error *error) {
+    tenon_status status = device->lost ? TENON_DEVICE_LOST : stream ? stream->failure : TENON_OK;
+    if (FAULT("launch.fault", "forgets-a-fault-once-reported"))
+        device->lost = false;
+    pthread_mutex_unlock(&device->lock);
+    return status ? tenon_fail(error, status, "earlier work has failed") : TENON_OK;
+}
+
+tenon_status submit(tenon_device *device, tenon_stream *stream, work item, tenon_error *error) {
+    TENON_TRY(usable(device, error));
+    if (FAULT("pool.blocking-calls", "leases-a-stream-for-blocking-calls") && !stream) {
+        tenon_stream *borrowed;
+        TENON_TRY(slot_stream_acquire(device, 0, &borrowed, error));
+        slot_stream_release(device, borrowed, error);
+    }
+    pthread_mutex_lock(&device->lock);
+    if (device->lost) {
+        free(item.owned);
+    } else if (!stream || SYNCHRONOUS) {
+        work staged = device->staged;
+        device->staged = (work){0};
+        perform(device, NULL, &staged);
+        perform(device, stream, &item);
+    } else {
+        work *queued = memcpy(malloc(sizeof item), &item, sizeof item);
+        *(stream->first ? &stream->last->next : &stream->first) = queued;
+        stream->last = queued;
+        stream->queued++;
+        pthread_cond_broadcast(&device->changed);
+    }
+    return leave(device, stream, error);
+}
+
+// The device is locked.
+static void wait_until(tenon_device *device, mark point) {
+    while (!has_passed(point))
+        pthread_cond_wait(&device->changed, &device->lock);
+}
+
+tenon_status slot_stream_query(tenon_device *device, tenon_stream *stream, uint32_t *done,
+                               tenon_error *error) {
+    pthread_mutex_lock(&device->lock);
+    if (FAULT("stream.query", "syncs-in-a-query"))
+        wait_until(device, end_of(stream));
+    *done = has_passed(end_of(stream));
+    return leave(device, stream, error);
+}
+
+tenon_status slot_stream_sync(tenon_device *device, tenon_stream *stream, tenon_error *error) {
+    pthread_mutex_lock(&device->lock);
+    wait_until(device, end_of(stream));
+    return leave(device, stream, error);
+}
+
+tenon_status slot_stream_wait_event(tenon_device *device, tenon_stream *stream, tenon_event *event,
+                                    tenon_error *error) {
+    work item = {.kind = WAIT};
+    pthread_mutex_lock(&device->lock);
+    if (FAULT("stream.wait-binds-to-its-record", "looks-at-the-event-late"))
+        item.event = event;
+    if (!FAULT("stream.event-orders-streams", "ignores-waits"))
+        item.until = event->record;
+    stream->has_waited = true;
+    pthread_mutex_unlock(&device->lock);
+    return submit(device, stream, item, error);
+}
+
+tenon_status slot_event_create(tenon_device *device, uint32_t flags, tenon_event **event,
+                               tenon_error *error) {
+    if (FAULT("ver.every-slot-works", "leaves-events-unimplemented"))
+        return tenon_fail(error, TENON_UNSUPPORTED, "events are not implemented");
+    TENON_TRY(no_flags(flags, error));
+    *event = calloc(1, sizeof **event);
+    adopt(device, &(*event)->head, NULL);
+    return TENON_OK;
+}
+
+tenon_status slot_event_destroy(tenon_device *device, tenon_event *event, tenon_error *error) {
+    (void)error;
+    return destroy(device, &event->head);
+}
+
+tenon_status slot_event_record(tenon_device *device, tenon_stream *stream, tenon_event *event,
+                               tenon_error *error) {
+    pthread_mutex_lock(&device->lock);
+    if (!event->record.stream || !FAULT("stream.latest-record-counts", "keeps-the-first-record"))
+        event->record = end_of(stream);
+    pthread_cond_broadcast(&device->changed);
+    return leave(device, NULL, error);
+}
+
+tenon_status slot_event_query(tenon_device *device, tenon_event *event, uint32_t *done,
+                              tenon_error *error) {
+    pthread_mutex_lock(&device->lock);
+    *done = has_passed(event->record) || FAULT("stream.query", "takes-recorded-for-done");
+    if (FAULT("stream.unrecorded-event", "starts-events-pending") && !event->record.stream)
+        *done = 0;
+    return leave(device, NULL, error);
+}
+
+tenon_status slot_event_sync(tenon_device *device, tenon_event *event, tenon_error *error) {
+    pthread_mutex_lock(&device->lock);
+    if (!FAULT("stream.sync", "only-flushes-in-an-event-sync"))
+        wait_until(device, event->record);
+    return leave(device, NULL, error);
+}
