@@ -32,7 +32,7 @@ fn main() -> Fallible {
         let target = folder.file_name().unwrap_or_default();
         writeln!(list, "ImageSet {{ target: {target:?}, images: [")?;
         for part in PARTS {
-            writeln!(list, "include_bytes!({:?}),", image(folder, part)?)?;
+            writeln!(list, "&Aligned(*include_bytes!({:?})).0,", image(folder, part)?)?;
         }
         list.push_str("] },\n");
     }

@@ -20,7 +20,7 @@ tenon_status slot_device_open(tenon_instance *instance, uint32_t index,
     tenon_device *device = *opened = instance->last_opened = calloc(1, sizeof *device);
     device->instance = instance;
     device->limit = options.stream_limit;
-    device->opener = pthread_self();
+    device->opener = gettid();
     pthread_mutex_init(&device->lock, NULL);
     pthread_cond_init(&device->changed, NULL);
     while (FAULT("pool.starts-empty", "fills-the-pool-in-advance") &&

@@ -80,7 +80,7 @@ tenon_status usable(tenon_device *device, tenon_error *error) {
     if (!MINIMAL && device->instance->process != getpid())
         return tenon_fail(error, TENON_FAILED, "the workers did not survive the fork");
     if (FAULT("init.first-call-on-a-thread", "sets-its-context-only-once") &&
-        !pthread_equal(device->opener, pthread_self()))
+        device->opener != gettid())
         return tenon_fail(error, TENON_FAILED, "this thread has no current context");
     return TENON_OK;
 }

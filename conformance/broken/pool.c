@@ -69,7 +69,7 @@ tenon_status slot_stream_acquire(tenon_device *device, uint32_t flags, tenon_str
     if (stream) {
         stream->leased = true;
         stream->has_waited = false;
-        stream->holder = pthread_self();
+        stream->holder = gettid();
         *leased = stream;
     } else {
         device->leased--;
@@ -79,15 +79,15 @@ tenon_status slot_stream_acquire(tenon_device *device, uint32_t flags, tenon_str
 }
 
 tenon_status slot_stream_release(tenon_device *device, tenon_stream *stream, tenon_error *error) {
-    (void)error;
     lock_pool(device);
-    if (pthread_equal(stream->holder, pthread_self()) ||
-        !FAULT("pool.contention", "counts-leases-for-each-thread"))
-        stream->leased = false;
+    bool is_ours = stream->holder == gettid();
+    stream->leased = false;
     device->leased--;
     stream->released_at = device->releases++;
     pthread_cond_broadcast(&device->changed);
     pthread_mutex_unlock(&device->lock);
+    if (FAULT("pool.contention", "ties-a-lease-to-its-thread") && !is_ours)
+        return tenon_fail(error, TENON_FAILED, "this thread does not hold the stream");
     return TENON_OK;
 }
 
@@ -99,6 +99,8 @@ tenon_status slot_pool_stats(tenon_device *device, tenon_pool_stats *stats, teno
     for (const tenon_stream *each = device->streams; each; each = each->next)
         if (!each->leased)
             ++*(is_idle(each) ? &now.idle : &now.draining);
+    if (FAULT("pool.contention", "never-lowers-its-draining-count"))
+        now.draining = (uint32_t)device->releases;
     pthread_mutex_unlock(&device->lock);
     return tenon_write_pool_stats(stats, &now, error);
 }

@@ -71,7 +71,7 @@ struct tenon_device {
     tenon_instance *instance;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    pthread_t opener;
+    pid_t opener;
     object *objects;
     tenon_stream *streams;
     uint32_t limit, stream_count, leased;
@@ -83,7 +83,8 @@ struct tenon_device {
 struct tenon_stream {
     tenon_stream *next;
     tenon_device *device;
-    pthread_t worker, holder;
+    pthread_t worker;
+    pid_t holder;
     work *first, *last;
     uint64_t queued, finished, released_at;
     bool leased, has_waited;

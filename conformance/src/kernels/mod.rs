@@ -35,7 +35,7 @@ impl Part {
     }
 
     fn is_named_in(self, image: &[u8]) -> bool {
-        let name = ["kit_count", "kit_second_only", "kit_bump"][self as usize].as_bytes();
+        let name = ["kit_scalars", "kit_second_only", "kit_bump"][self as usize].as_bytes();
         image.windows(name.len()).any(|window| window == name)
     }
 }
@@ -52,6 +52,10 @@ impl ImageSet {
         self.images[part as usize]
     }
 }
+
+/// Keeps an embedded image aligned, so that a plugin which needs that fails only the check of it.
+#[repr(align(64))]
+struct Aligned<T>(T);
 
 pub(crate) static BUILT_IN: &[ImageSet] = include!(concat!(env!("OUT_DIR"), "/images.rs"));
 

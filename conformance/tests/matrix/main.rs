@@ -10,13 +10,14 @@ use std::sync::Mutex;
 use std::{fs, thread};
 
 use specimen::{Fault, conform, plugin_called};
-use tenon_conformance::rules::{self, Level};
 use tenon_conformance::checks;
+use tenon_conformance::rules::{self, Level};
 use tenon_test_support::Cc;
 
 /// What went wrong, unless the fault's check blames its own first rule.
 fn escape(Fault { check, name }: &Fault) -> Option<String> {
-    let rule = checks::find(check).unwrap_or_else(|| panic!("{name}: no check is {check}")).rules[0];
+    let rule =
+        checks::find(check).unwrap_or_else(|| panic!("{name}: no check is {check}")).rules[0];
     let report = conform(&plugin_called(name), &["--filter", check]);
     let result = &report["checks"][0];
     // A timeout is no proof: under load, it could be anybody's.
@@ -102,8 +103,13 @@ fn a_synchronous_plugin_with_small_limits_and_no_capability_conforms() {
 
 #[test]
 fn a_synchronous_plugin_with_live_pinned_memory_does_not_hang_on_a_hold() {
-    let report = conform(&plugin_called("synchronous"), &["--filter", "POOL", "--filter", "STREAM"]);
-    assert_eq!(with_outcome(&report, "pass").len(), report["checks"].as_array().unwrap().len(), "{report:#}");
+    let report =
+        conform(&plugin_called("synchronous"), &["--filter", "POOL", "--filter", "STREAM"]);
+    assert_eq!(
+        with_outcome(&report, "pass").len(),
+        report["checks"].as_array().unwrap().len(),
+        "{report:#}"
+    );
 }
 
 #[test]
@@ -120,7 +126,11 @@ fn images_built_from_the_written_sources_serve_in_any_order() {
     });
     let plugin = plugin_called("threaded");
     let report = conform(&plugin, &["--filter=IMAGE", &globals, &second, &main]);
-    assert_eq!(with_outcome(&report, "pass").len(), report["checks"].as_array().unwrap().len(), "{report:#}");
+    assert_eq!(
+        with_outcome(&report, "pass").len(),
+        report["checks"].as_array().unwrap().len(),
+        "{report:#}"
+    );
 
     let report = conform(&plugin, &["--filter=IMAGE", &main, &globals]);
     assert_eq!(with_outcome(&report, "skip"), ["image.two-modules"]);
