@@ -1,1 +1,27 @@
 //! A libomptarget for programs built by clang, on the Tenon runtime.
+//!
+//! It reaches devices only through `libtenon.so.1`, so a process has one runtime and a profiler
+//! sees every launch. The rules of the `map` clause are in `tenon-openmp-mapping`.
+//!
+//! - Any function may be called from a library's constructor, which holds the loader's lock. So no
+//!   lock here is held across a call that may need that one, and no thread-local has a destructor.
+//! - A construct on a steady path allocates nothing, and writes to no cache line that all threads
+//!   write to.
+//! - The compiler's interface has no way to return an error but to have a region run on the host.
+//!   So this library, unlike Tenon's others, prints, and ends the program where OpenMP says so.
+
+mod arguments;
+mod clang;
+mod device;
+mod exports;
+mod libomp;
+mod library;
+mod memory;
+mod ompt;
+mod once;
+mod policy;
+mod pool;
+mod registry;
+mod report;
+mod select;
+mod tenon;

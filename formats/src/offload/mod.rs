@@ -40,6 +40,9 @@ pub enum Error {
         /// The version that it states.
         version: u16,
     },
+    /// The file around the offload data cannot be read.
+    #[error("not a sound 64-bit little-endian ELF file: {0}")]
+    Elf(String),
     /// The named part reaches past the bytes that should hold it.
     #[error("{0} is cut short or lies outside the file")]
     Truncated(&'static str),

@@ -80,7 +80,8 @@ impl<'a> Elf<'a> {
             rest.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&0))
         });
         let Some(section) = found else { return Ok(None) };
-        Ok(Some((section.sh_addr(LE), section.data(LE, self.file).map_err(damaged)?)))
+        let bytes = section.data(LE, self.file);
+        Ok(Some((section.sh_addr(LE), bytes.map_err(|_| Error::Truncated("an offload section"))?)))
     }
 
     /// The bytes at `address` as the loader would leave them. Whatever the machine, a relocation of
@@ -141,5 +142,5 @@ impl<'a> Elf<'a> {
 }
 
 fn damaged(error: object::Error) -> Error {
-    Error::Malformed(format!("not a sound 64-bit little-endian ELF file: {error}"))
+    Error::Elf(error.to_string())
 }

@@ -1,0 +1,258 @@
+//! Entry to a construct: storage first, then the pointers into it.
+
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::{Construct, Held};
+use crate::entry::{Entry, Mapping, State, counter};
+use crate::item::{POINTER_SIZE, Role};
+use crate::{Error, Fault, Item, MapType, Memory, Origin};
+
+impl Held {
+    #[inline]
+    fn count(&mut self, mapping: &mut Mapping, map: MapType) {
+        if !mem::replace(&mut self.counted[counter(map)], true) && mapping.origin.is_counted() {
+            mapping.references[counter(map)] += 1;
+        }
+    }
+}
+
+impl<M: Memory> Construct<'_, M> {
+    /// Maps the items, attaches their pointers, and sets `translated` in each.
+    #[inline]
+    pub fn enter(&mut self, items: &mut [Item]) -> Result<(), Error> {
+        let entered = self.map_all(items);
+        // Finishing our own entries before waiting for others' lets two constructs that map the
+        // same storage in opposite orders both go on.
+        for held in self.held.iter().filter(|held| held.new) {
+            held.entry.filling.store(false, Release);
+        }
+        for held in self.held.iter().filter(|held| !held.new) {
+            held.entry.wait_until_filled();
+        }
+        entered
+    }
+
+    /// The address that an item's `translated` corresponds to.
+    #[inline]
+    pub fn host_base(&self, item: &Item) -> usize {
+        let indirect = item.map.has(MapType::POINTER_AND_OBJECT | MapType::ATTACH);
+        if indirect { self.memory.read_pointer(item.base) } else { item.base }
+    }
+
+    fn map_all(&mut self, items: &mut [Item]) -> Result<(), Error> {
+        let mut pointers = false;
+        for (index, item) in items.iter_mut().enumerate() {
+            let translated = match item.role() {
+                Role::Storage => {
+                    pointers |= item.map.has(MapType::POINTER_AND_OBJECT);
+                    self.map_storage(index, item, item.range()?)
+                }
+                Role::Private if item.size != 0 => self.map_private(index, item, item.range()?),
+                Role::Literal | Role::Private => Ok(item.base as u64),
+                _ => {
+                    pointers = true;
+                    continue;
+                }
+            };
+            item.translated = Some(translated.map_err(|fault| item.error(fault))?);
+        }
+        if pointers {
+            for index in 0..items.len() {
+                self.resolve(items, index)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn map_storage(
+        &mut self,
+        index: usize,
+        item: &Item,
+        range: Range<usize>,
+    ) -> Result<u64, Fault> {
+        let (table, base) = (self.table, self.host_base(item));
+        // A member cannot be apart from its struct, nor a target from a pointer that is shared.
+        let close = item.map.has(MapType::CLOSE) && !item.map.has(MapType::MEMBER_OF);
+        if item.map.has(MapType::PRESENT) || self.shared && !close {
+            let found = table.first_live(range.clone(), |entry, mapping| {
+                self.refer(index, item, entry, mapping, false).map(|()| mapping.translate(base))
+            });
+            let absent = if self.shared { Ok(base as u64) } else { Err(Fault::NotPresent) };
+            return found.unwrap_or(absent);
+        }
+        table.occupy(range, base, |entry, state| {
+            let (mapping, new) = self.live(entry, state, Origin::Mapped)?;
+            self.refer(index, item, entry, mapping, new).map(|()| mapping.translate(base))
+        })
+    }
+
+    /// The entry's mapping, and whether it had to be made.
+    #[inline]
+    fn live<'s>(
+        &self,
+        entry: &Entry,
+        state: &'s mut State,
+        origin: Origin,
+    ) -> Result<(&'s mut Mapping, bool), Fault> {
+        let new = !matches!(state, State::Live(_));
+        if new {
+            let device = self.memory.allocate(entry.host.clone())?;
+            *state = State::Live(Mapping::new(entry.host.start, device, origin));
+            entry.filling.store(true, Relaxed);
+        }
+        let State::Live(mapping) = state else { unreachable!("the entry was just made live") };
+        Ok((mapping, new))
+    }
+
+    /// Counts an item's reference to a mapping that it overlaps, and copies it if that is due.
+    #[inline]
+    fn refer(
+        &mut self,
+        index: usize,
+        item: &Item,
+        entry: &Arc<Entry>,
+        mapping: &mut Mapping,
+        new: bool,
+    ) -> Result<(), Fault> {
+        let range = item.begin..item.begin + item.size;
+        // An implicit map takes whatever part of its item is present.
+        if !entry.contains(&range) && !item.map.has(MapType::IMPLICIT) {
+            return Err(Fault::Overlap(entry.host.clone()));
+        }
+        let held = self.hold(entry, index, false);
+        held.new |= new;
+        held.count(mapping, item.map);
+        if item.map.has(MapType::TO) && (held.new || item.map.has(MapType::ALWAYS)) {
+            mapping.copy(self.memory, MapType::TO, entry.clip(&range))?;
+        }
+        Ok(())
+    }
+
+    fn map_private(
+        &mut self,
+        index: usize,
+        item: &Item,
+        range: Range<usize>,
+    ) -> Result<u64, Fault> {
+        let device = self.memory.allocate(range.clone())?;
+        self.privates.push((index, device));
+        if item.map.has(MapType::TO) {
+            self.memory.copy_to_device(range, device)?;
+        }
+        Ok(device.wrapping_add(item.base.wrapping_sub(item.begin) as u64))
+    }
+
+    /// Does what had to wait until all of the construct's storage was mapped.
+    fn resolve(&mut self, items: &mut [Item], index: usize) -> Result<(), Error> {
+        let item = items[index];
+        let blame = |fault| item.error(fault);
+        match item.role() {
+            Role::Literal | Role::Private => return Ok(()),
+            Role::Attach => return self.attach_if_new(&item).map_err(blame),
+            Role::Capture => return self.redirect_capture(items, &item).map_err(blame),
+            Role::Pointer | Role::Translate => {
+                items[index].translated = self.translate(index, &item)?;
+            }
+            Role::Storage => {}
+        }
+        let attaches = item.map.has(MapType::POINTER_AND_OBJECT);
+        match items[index].translated {
+            Some(value) if attaches => self.attach_base(index, &item, value).map_err(blame),
+            _ => Ok(()),
+        }
+    }
+
+    fn translate(&mut self, index: usize, item: &Item) -> Result<Option<u64>, Error> {
+        let (table, base) = (self.table, self.host_base(item));
+        let found = table.first_live(item.range()?, |entry, mapping| {
+            if item.role() == Role::Pointer {
+                self.hold(entry, index, false).count(mapping, item.map);
+            }
+            mapping.translate(base)
+        });
+        match found.or_else(|| table.translate_by_extension(item.begin, base)) {
+            None if self.shared => Ok(Some(base as u64)),
+            None if item.map.has(MapType::PRESENT) => Err(item.error(Fault::NotPresent)),
+            found => Ok(found),
+        }
+    }
+
+    /// Attaches the pointer of an item that is described together with it.
+    fn attach_base(&mut self, index: usize, item: &Item, value: u64) -> Result<(), Fault> {
+        if !self.keeps_base_pointer(item) {
+            return self.attach_if_present(item, value, |_| true);
+        }
+        self.table.occupy(item.pointer(), item.base, |entry, state| {
+            let (mapping, new) = self.live(entry, state, Origin::BasePointer)?;
+            if !entry.contains(&item.pointer()) {
+                return Err(Fault::Overlap(entry.host.clone()));
+            }
+            if mapping.origin == Origin::BasePointer {
+                let held = self.hold(entry, index, true);
+                held.new |= new;
+                held.count(mapping, item.map);
+            }
+            mapping.attach(self.memory, item.base, value)
+        })
+    }
+
+    /// Whether the item's pointer is put on the device if it is not there: [`Origin::BasePointer`].
+    /// The base of a returned item is overwritten, so the construct's end could not find it.
+    pub(super) fn keeps_base_pointer(&self, item: &Item) -> bool {
+        item.map.has(MapType::POINTER_AND_OBJECT)
+            && !item.map.has(MapType::MEMBER_OF | MapType::RETURNED)
+            && item.role() == Role::Storage
+            && !self.shared
+    }
+
+    /// The specification's rule: both must be present, and one of them newly so.
+    fn attach_if_new(&self, item: &Item) -> Result<(), Fault> {
+        if item.size != POINTER_SIZE || item.map.has(MapType::PRIVATE) {
+            return Err(Fault::Unsupported("attaching a descriptor or a private pointer".into()));
+        }
+        let is_new = |entry: &Arc<Entry>| self.position(entry).is_some_and(|at| self.held[at].new);
+        let base = self.host_base(item);
+        let target = item.begin..item.begin.saturating_add(1);
+        let target = self.table.first_live(target, |e, to| (to.translate(base), is_new(e)));
+        let Some((value, new)) = target.or(self.shared.then_some((base as u64, false))) else {
+            return Ok(());
+        };
+        self.attach_if_present(item, value, |entry| {
+            new || is_new(entry) || item.map.has(MapType::ALWAYS)
+        })
+    }
+
+    fn attach_if_present(
+        &self,
+        item: &Item,
+        value: u64,
+        due: impl FnOnce(&Arc<Entry>) -> bool,
+    ) -> Result<(), Fault> {
+        let attached = self.table.first_live(item.pointer(), |entry, mapping| {
+            let due = entry.contains(&item.pointer()) && due(entry);
+            if due { mapping.attach(self.memory, item.base, value) } else { Ok(()) }
+        });
+        attached.unwrap_or(Ok(()))
+    }
+
+    /// Points a field of the device's copy of a lambda at the device's copy of what it captured.
+    fn redirect_capture(&self, items: &[Item], item: &Item) -> Result<(), Fault> {
+        let private = |address: usize| {
+            self.privates.iter().find_map(|&(index, device)| {
+                let offset = address.checked_sub(items[index].begin)?;
+                (offset < items[index].size).then(|| device + offset as u64)
+            })
+        };
+        let target = (self.table.device_address(item.begin))
+            .or_else(|| self.table.translate_by_extension(item.begin, item.begin));
+        match (target, private(item.base)) {
+            (None, _) => Ok(()),
+            (Some(target), Some(field)) => self.memory.write_pointer(field, target),
+            (Some(target), None) => self.attach_if_present(item, target, |_| true),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What the `map` clauses of one construct do on entry to it and on exit from it.
+
+mod enter;
+mod exit;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::entry::Entry;
+use crate::{Item, Memory, Table};
+
+/// Up to this many entries need no allocation, and are searched in turn.
+const FEW: usize = 16;
+
+/// One construct at work on a table.
+///
+/// `target data` and the stand-alone directives use a new one for [`enter`](Self::enter) and for
+/// [`exit`](Self::exit). A `target` region keeps it from `enter` to [`leave`](Self::leave), which
+/// then needs no look-up. After an error, the items before the faulty one have taken effect.
+#[derive(Debug)]
+pub struct Construct<'a, M> {
+    table: &'a Table,
+    memory: &'a M,
+    /// Unified shared memory: storage that is not mapped is used where it is.
+    shared: bool,
+    /// Each entry that the construct refers to, once.
+    held: SmallVec<[Held; FEW]>,
+    /// Where the entries after the first few are in `held`, by host address.
+    positions: BTreeMap<usize, usize>,
+    uses: SmallVec<[Use; FEW]>,
+    /// The index of each private item, and its storage.
+    privates: SmallVec<[(usize, u64); FEW]>,
+}
+
+#[derive(Debug)]
+struct Held {
+    entry: Arc<Entry>,
+    /// This construct mapped it.
+    new: bool,
+    /// Which of its counts this construct has raised.
+    counted: [bool; 2],
+}
+
+/// A list item's reference to an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Use {
+    held: u32,
+    item: u32,
+    /// The entry has the item's base pointer, not its storage.
+    pointer: bool,
+}
+
+impl<'a, M: Memory> Construct<'a, M> {
+    /// Starts a construct. `shared` says that the program requires unified shared memory.
+    #[inline]
+    pub fn new(table: &'a Table, memory: &'a M, shared: bool) -> Self {
+        let (held, uses, privates) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
+        Self { table, memory, shared, held, positions: BTreeMap::new(), uses, privates }
+    }
+
+    /// The first item that was on the device before this construct was entered.
+    pub fn already_present<'i>(&self, items: &'i [Item]) -> Option<&'i Item> {
+        let old = self.uses.iter().find(|used| !self.held[used.held as usize].new)?;
+        items.get(old.item as usize)
+    }
+
+    #[inline]
+    fn position(&self, entry: &Arc<Entry>) -> Option<usize> {
+        let same = |&position: &usize| Arc::ptr_eq(&self.held[position].entry, entry);
+        (0..self.held.len().min(FEW))
+            .find(same)
+            .or_else(|| self.positions.get(&entry.host.start).copied().filter(same))
+    }
+
+    /// Records that an item refers to an entry.
+    #[inline]
+    fn hold(&mut self, entry: &Arc<Entry>, item: usize, pointer: bool) -> &mut Held {
+        let position = self.position(entry).unwrap_or_else(|| {
+            let position = self.held.len();
+            if position >= FEW {
+                self.positions.insert(entry.host.start, position);
+            }
+            self.held.push(Held { entry: entry.clone(), new: false, counted: [false; 2] });
+            position
+        });
+        self.uses.push(Use { held: position as u32, item: item as u32, pointer });
+        &mut self.held[position]
+    }
+}

@@ -1,0 +1,164 @@
+//! One range of host storage, and what corresponds to it on the device.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard};
+use std::thread;
+
+use crate::item::POINTER_SIZE;
+use crate::per_thread::lock;
+use crate::{Fault, MapType, Memory};
+
+/// Why storage is on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// A `map` clause named it.
+    Mapped,
+    /// It is the base pointer of a mapped section. Before version 22, clang describes `map(p[:n])`
+    /// and `map(p, p[:n])` alike, so the pointer is kept for as long as such sections are.
+    BasePointer,
+    /// A `declare target` directive. References are not counted.
+    Declared,
+    /// `omp_target_associate_ptr`. References are not counted.
+    Associated,
+}
+
+impl Origin {
+    /// Whether the storage is ours to free when the last reference goes.
+    pub const fn is_counted(self) -> bool {
+        matches!(self, Self::Mapped | Self::BasePointer)
+    }
+}
+
+/// Aligned so that neither its lock nor its `Arc`'s counters share a line with another entry's.
+#[derive(Debug)]
+#[repr(align(64))]
+pub(crate) struct Entry {
+    pub host: Range<usize>,
+    /// The base address of the item that made it, if that is below the range; else the start.
+    pub base: usize,
+    /// The construct that mapped it has yet to copy its members and attach its pointers.
+    pub filling: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+pub(crate) enum State {
+    /// Not mapped, but in the index, so that mapping the same range again writes only here.
+    Vacant,
+    Live(Mapping),
+    /// No longer in the index.
+    Evicted,
+}
+
+#[derive(Debug)]
+pub(crate) struct Mapping {
+    pub host: usize,
+    pub device: u64,
+    pub origin: Origin,
+    /// The ordinary references, and those with `ompx_hold`.
+    pub references: [u64; 2],
+    /// The host address of each attached pointer, and its value on the device.
+    attached: BTreeMap<usize, u64>,
+}
+
+/// Which of the two reference counts an item changes.
+#[inline]
+pub(crate) fn counter(map: MapType) -> usize {
+    usize::from(map.has(MapType::HOLD))
+}
+
+impl Entry {
+    pub fn vacant(host: Range<usize>, base: usize) -> Self {
+        Self { host, base, filling: AtomicBool::new(false), state: Mutex::new(State::Vacant) }
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// Marks a vacant entry as evicted. It never waits, since the caller holds up every reader.
+    pub fn try_evict(&self) -> bool {
+        let Ok(mut state) = self.state.try_lock() else { return false };
+        let vacant = matches!(*state, State::Vacant);
+        if vacant {
+            *state = State::Evicted;
+        }
+        vacant
+    }
+
+    #[inline]
+    pub fn contains(&self, range: &Range<usize>) -> bool {
+        self.host.start <= range.start && range.end <= self.host.end
+    }
+
+    /// The part of a range that lies in this entry.
+    #[inline]
+    pub fn clip(&self, range: &Range<usize>) -> Range<usize> {
+        range.start.max(self.host.start)..range.end.min(self.host.end)
+    }
+
+    /// Returns once the storage has its initial contents.
+    #[inline]
+    pub fn wait_until_filled(&self) {
+        while self.filling.load(Ordering::Acquire) {
+            // A long copy is made under the lock, so this sleeps through it.
+            drop(self.lock());
+            thread::yield_now();
+        }
+    }
+
+    /// Ends the mapping, whatever its references. `state` is this entry's.
+    pub fn unmap(&self, state: &mut State, memory: &impl Memory) -> Result<(), Fault> {
+        let State::Live(mapping) = state else { return Ok(()) };
+        let (device, origin) = (mapping.device, mapping.origin);
+        *state = State::Vacant;
+        if origin.is_counted() { memory.free(self.host.clone(), device) } else { Ok(()) }
+    }
+}
+
+impl Mapping {
+    #[inline]
+    pub fn new(host: usize, device: u64, origin: Origin) -> Self {
+        Self { host, device, origin, references: [0; 2], attached: BTreeMap::new() }
+    }
+
+    /// The device address for a host address, which as a base may lie outside the storage.
+    #[inline]
+    pub fn translate(&self, host: usize) -> u64 {
+        self.device.wrapping_add(host.wrapping_sub(self.host) as u64)
+    }
+
+    pub fn attach(&mut self, memory: &impl Memory, at: usize, value: u64) -> Result<(), Fault> {
+        if self.attached.insert(at, value) == Some(value) {
+            return Ok(());
+        }
+        memory.write_pointer(self.translate(at), value)
+    }
+
+    /// Copies a range in the direction given, `TO` or `FROM`, but for its attached pointers.
+    #[inline]
+    pub fn copy(
+        &self,
+        memory: &impl Memory,
+        direction: MapType,
+        range: Range<usize>,
+    ) -> Result<(), Fault> {
+        let copy = |piece: Range<usize>| match self.translate(piece.start) {
+            _ if piece.is_empty() => Ok(()),
+            device if direction.has(MapType::TO) => memory.copy_to_device(piece, device),
+            device => memory.copy_to_host(piece, device),
+        };
+        let mut next = range.start;
+        if !self.attached.is_empty() && !range.is_empty() {
+            let first = range.start.saturating_sub(POINTER_SIZE - 1);
+            for (&pointer, _) in self.attached.range(first..range.end) {
+                copy(next..pointer)?;
+                next = pointer + POINTER_SIZE;
+            }
+        }
+        copy(next..range.end)
+    }
+}

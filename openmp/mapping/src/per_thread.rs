@@ -1,0 +1,86 @@
+//! Data that threads use without writing to each other's cache lines.
+//!
+//! A thread has only a number of its own, with no destructor: registering one takes the loader's
+//! lock, which a library's constructor on another thread may hold.
+
+use std::cell::{Cell, UnsafeCell};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use smallvec::SmallVec;
+
+const SLOTS: usize = 32;
+
+/// Two lines, since processors fetch them in pairs.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct Padded<T>(T);
+
+/// One value for each thread. Past 32 threads, some share.
+#[derive(Debug, Default)]
+pub struct PerThread<T>([Padded<Mutex<T>>; SLOTS]);
+
+impl<T> PerThread<T> {
+    /// Locks the calling thread's value.
+    #[inline]
+    pub fn mine(&self) -> MutexGuard<'_, T> {
+        lock(&self.0[slot()].0)
+    }
+
+    /// Locks the values in turn.
+    pub fn each(&self) -> impl Iterator<Item = MutexGuard<'_, T>> {
+        self.0.iter().map(|slot| lock(&slot.0))
+    }
+}
+
+/// A lock for which a reader takes only its own slot, and a writer every slot that has been used.
+#[derive(Debug, Default)]
+pub(crate) struct ReadMostly<T> {
+    slots: PerThread<()>,
+    /// The highest slot that a reader may be holding. It grows only under slot 0.
+    highest: AtomicUsize,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: as for `RwLock`: `write` excludes every other access to the value.
+unsafe impl<T: Send + Sync> Sync for ReadMostly<T> {}
+
+impl<T> ReadMostly<T> {
+    #[inline]
+    pub fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        let slot = slot();
+        if slot > self.highest.load(Acquire) {
+            let _no_writer = lock(&self.slots.0[0].0);
+            self.highest.fetch_max(slot, Release);
+        }
+        let _guard = lock(&self.slots.0[slot].0);
+        // SAFETY: a writer holds every slot up to `highest`, so this one too.
+        read(unsafe { &*self.value.get() })
+    }
+
+    pub fn write<R>(&self, write: impl FnOnce(&mut T) -> R) -> R {
+        let mut slots = self.slots.each();
+        let _first = slots.next();
+        let _rest: SmallVec<[_; SLOTS]> = slots.take(self.highest.load(Relaxed)).collect();
+        // SAFETY: every slot that a reader can hold is held, and no other comes into use meanwhile.
+        write(unsafe { &mut *self.value.get() })
+    }
+}
+
+#[inline]
+fn slot() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static SLOT: Cell<usize> = const { Cell::new(SLOTS) });
+    SLOT.with(|slot| {
+        if slot.get() == SLOTS {
+            slot.set(NEXT.fetch_add(1, Relaxed) % SLOTS);
+        }
+        slot.get() % SLOTS
+    })
+}
+
+#[inline]
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,6 @@
+//! The mapping rules, on memories that are arrays of bytes.
+
+mod fake;
+mod model;
+mod pointers;
+mod threads;
