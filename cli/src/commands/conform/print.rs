@@ -67,7 +67,9 @@ fn findings(report: &Report) {
     let mut kinds: Vec<Vec<&Entry>> = Vec::new();
     for entry in report.checks.iter().filter(|entry| entry.facts().next().is_some()) {
         let same = |other: &Entry| {
-            other.finding.outcome == entry.finding.outcome && other.facts().eq(entry.facts())
+            other.finding.outcome == entry.finding.outcome
+                && other.facts().eq(entry.facts())
+                && (entry.finding.rule.is_none() || other.output == entry.output)
         };
         match kinds.iter_mut().find(|kind| same(kind[0])) {
             Some(kind) => kind.push(entry),
@@ -91,6 +93,10 @@ fn findings(report: &Report) {
         } else {
             details(first);
             field("likewise", &ids(&kind[1..]));
+            let mut blamed: Vec<_> =
+                kind[1..].iter().filter_map(|it| it.finding.rule.as_deref()).collect();
+            blamed.dedup();
+            field("breaking", &wrap(&blamed.join(", "), 88));
         }
         outln!("");
     }
