@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_int};
 use std::path::PathBuf;
 
 use api::*;
-use tenon_plugin_support::{Library, Returned, secure_env};
+use tenon_plugin_support::{Library, Returned, c_text, secure_env};
 use tenon_sdk::abi::{LOG_WARN, Status};
 use tenon_sdk::{Error, Host, Result, status};
 
@@ -54,7 +54,29 @@ impl Driver {
             let message = format!("{} is too old: 5.0 or later is needed", driver.name());
             return Err(Error::new(status::BAD_DRIVER, message));
         }
+        // Each release must have the function that `architecture` calls for it.
+        let properties = match driver.release {
+            (5, _) => "hipGetDeviceProperties",
+            _ => "hipGetDevicePropertiesR0600",
+        };
+        // SAFETY: the function is not called through this type.
+        unsafe { library.required::<unsafe extern "C" fn()>(properties) }?;
         Ok(driver)
+    }
+
+    /// A device's target id, which only the struct of all its properties tells.
+    pub fn architecture(&self, ordinal: c_int) -> Result<String> {
+        let mut properties: hipDeviceProp_tR0600 = [0; size_of::<hipDeviceProp_tR0600>() / 8];
+        let (api, to) = (&self.api, &raw mut properties);
+        // SAFETY: the buffer holds the larger of the two structs.
+        let (returned, offset) = unsafe {
+            match self.release {
+                (5, _) => (api.hipGetDeviceProperties(to.cast(), ordinal), ARCH_NAME_OFFSET),
+                _ => (api.hipGetDevicePropertiesR0600(to, ordinal), ARCH_NAME_OFFSET_R0600),
+            }
+        };
+        self.check(returned.expect("`start` found the function"))?;
+        Ok(c_text(&properties.map(u64::to_ne_bytes).as_flattened()[offset..][..ARCH_NAME_SIZE]))
     }
 
     pub fn name(&self) -> String {
@@ -83,11 +105,6 @@ impl Driver {
     fn forget_error(&self) {
         // SAFETY: it takes no argument.
         _ = unsafe { self.api.hipGetLastError() };
-    }
-
-    /// Checks a call that ends an object. What HIP has torn down at exit is gone already.
-    fn released(&self, returned: Returned<hipError_t>) -> Result<()> {
-        if returned.value == hipErrorDeinitialized { Ok(()) } else { self.check(returned) }
     }
 
     /// Logs a failure that no call can report. That of a lost device is no news.
@@ -120,9 +137,12 @@ fn status_of(function: &str, code: hipError_t) -> Status {
             | hipErrorLaunchOutOfResources
             | hipErrorLaunchFailure,
         ) => status::INVALID_LAUNCH,
+        // The first comes at exit, and as a lost device it is harmless to whatever is being released
+        // (GPU-04).
         (
             _,
-            hipErrorECCNotCorrectable
+            hipErrorDeinitialized
+            | hipErrorECCNotCorrectable
             | hipErrorIllegalAddress
             | hipErrorLaunchTimeOut
             | hipErrorAssert
@@ -180,16 +200,18 @@ impl Context {
         Ok(false)
     }
 
-    /// Makes one call that ends an object, even if the device cannot be made current: there is no
-    /// second chance, and HIP can tell the device from the object.
-    pub fn release(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
+    /// Makes one call that waits for work or ends an object, even if the device cannot be made
+    /// current. Skipping it would leak, or free memory under running work, and HIP can tell the
+    /// device from the object.
+    #[inline]
+    pub fn insist(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
         let _restore = self.enter();
-        self.driver.released(call(&self.driver.api))
+        self.driver.check(call(&self.driver.api))
     }
 
-    /// As [`release`](Self::release), for a destructor.
+    /// As [`insist`](Self::insist), for a destructor.
     pub fn discard(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) {
-        self.driver.warn(self.release(call));
+        self.driver.warn(self.insist(call));
     }
 
     #[inline]
@@ -220,7 +242,7 @@ impl Drop for Restore<'_> {
         // SAFETY: HIP gave this ordinal.
         let returned = unsafe { self.driver.api.hipSetDevice(self.ordinal) };
         if returned.value != hipSuccess {
-            self.driver.warn(self.driver.released(returned));
+            self.driver.warn(self.driver.check(returned));
         }
     }
 }

@@ -27,7 +27,7 @@ impl Memory for Gpu {
 
     unsafe fn free(&self, kind: MemoryKind, address: u64, _: u64) -> Result<()> {
         // SAFETY: the caller vouches that this is an unused allocation of that kind.
-        self.context.release(|hip| unsafe {
+        self.context.insist(|hip| unsafe {
             match kind {
                 MemoryKind::Device => hip.hipFree(address as _),
                 MemoryKind::Pinned => hip.hipHostFree(address as _),

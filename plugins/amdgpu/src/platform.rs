@@ -119,25 +119,10 @@ impl Hip {
     }
 
     fn architecture(&self, index: u32) -> Result<image::Device> {
-        let (api, ordinal) = (&self.driver.api, index as c_int);
-        let mut properties: hipDeviceProp_tR0600 = [0; size_of::<hipDeviceProp_tR0600>() / 8];
-        let to = &raw mut properties;
-        // SAFETY: the buffer holds the larger of the two structs.
-        let (returned, offset) = unsafe {
-            match self.driver.release {
-                (5, _) => (api.hipGetDeviceProperties(to.cast(), ordinal), ARCH_NAME_OFFSET),
-                _ => (api.hipGetDevicePropertiesR0600(to, ordinal), ARCH_NAME_OFFSET_R0600),
-            }
-        };
-        let unusable =
-            |why| Error::new(status::BAD_DRIVER, format!("{} {why}", self.driver.name()));
-        self.driver
-            .check(returned.ok_or_else(|| unusable("cannot give a device's properties".into()))?)?;
-
-        let bytes = properties.map(u64::to_ne_bytes);
-        let name = c_text(&bytes.as_flattened()[offset..][..ARCH_NAME_SIZE]);
-        let gfx =
-            Gfx::parse(&name).ok_or_else(|| unusable(format!("calls an architecture {name:?}")));
-        gfx.map(image::Device::Gfx)
+        let name = self.driver.architecture(index as c_int)?;
+        Gfx::parse(&name).map(image::Device::Gfx).ok_or_else(|| {
+            let message = format!("{} calls an architecture {name:?}", self.driver.name());
+            Error::new(status::BAD_DRIVER, message)
+        })
     }
 }

@@ -63,7 +63,7 @@ impl Streams for Gpu {
     #[inline]
     fn sync_stream(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the stream is live.
-        self.context.call(|hip| unsafe { hip.hipStreamSynchronize(stream.raw()) })
+        self.context.insist(|hip| unsafe { hip.hipStreamSynchronize(stream.raw()) })
     }
 
     fn create_event(&self) -> Result<Event> {
@@ -98,7 +98,7 @@ impl Streams for Gpu {
     fn sync_event(&self, event: &Event) -> Result<()> {
         let Some(record) = event.latest() else { return Ok(()) };
         // SAFETY: the record is live.
-        self.context.call(|hip| unsafe { hip.hipEventSynchronize(record.handle.0) })
+        self.context.insist(|hip| unsafe { hip.hipEventSynchronize(record.handle.0) })
     }
 }
 

@@ -78,13 +78,8 @@ impl Driver {
         Error::new(status_of(function, code), message).with_vendor_code(code.into())
     }
 
-    /// Checks a call that ends an object. What the driver has torn down at exit is gone already.
-    fn released(&self, returned: Returned<CUresult>) -> Result<()> {
-        if returned.value == CUDA_ERROR_DEINITIALIZED { Ok(()) } else { self.check(returned) }
-    }
-
     /// Logs a failure that no call can report. That of a lost device is no news.
-    fn warn(&self, result: Result<()>) {
+    pub fn warn(&self, result: Result<()>) {
         if let Some(error) = result.err().filter(|error| error.status() != status::DEVICE_LOST) {
             self.host.log(LOG_WARN, error);
         }
@@ -95,10 +90,12 @@ fn status_of(function: &str, code: CUresult) -> Status {
     match (function, code) {
         ("cuInit" | "cuDeviceGetCount", CUDA_ERROR_NO_DEVICE) => status::NO_DEVICE,
         ("cuInit" | "cuDriverGetVersion" | "cuDeviceGetCount", _) => status::BAD_DRIVER,
-        // After these, every call in the context fails.
+        // After these, every call in the context fails. The first comes at exit, and as a lost device
+        // it is harmless to whatever is being released (GPU-04).
         (
             _,
-            CUDA_ERROR_ECC_UNCORRECTABLE
+            CUDA_ERROR_DEINITIALIZED
+            | CUDA_ERROR_ECC_UNCORRECTABLE
             | CUDA_ERROR_NVLINK_UNCORRECTABLE
             | CUDA_ERROR_CONTAINED
             | CUDA_ERROR_ILLEGAL_ADDRESS
@@ -191,16 +188,18 @@ impl Context {
         }
     }
 
-    /// Makes one call that ends an object, even if the context cannot be made current: there is no
-    /// second chance, and the driver can often tell the context from the object.
-    pub fn release(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<()> {
+    /// Makes one call that waits for work or ends an object, even if the context cannot be made
+    /// current. Skipping it would leak, or free memory under running work, and the driver can
+    /// tell the context from the object.
+    #[inline]
+    pub fn insist(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<()> {
         let _pop = (self.push().value == CUDA_SUCCESS).then(|| Pop(self));
-        self.driver.released(call(&self.driver.api))
+        self.driver.check(call(&self.driver.api))
     }
 
-    /// As [`release`](Self::release), for a destructor.
+    /// As [`insist`](Self::insist), for a destructor.
     pub fn discard(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) {
-        self.driver.warn(self.release(call));
+        self.driver.warn(self.insist(call));
     }
 
     #[inline]
@@ -214,7 +213,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: this ends the reference that `retain` took.
         let returned = unsafe { self.driver.api.cuDevicePrimaryCtxRelease_v2(self.device) };
-        self.driver.warn(self.driver.released(returned));
+        self.driver.warn(self.driver.check(returned));
     }
 }
 
@@ -229,7 +228,7 @@ impl Drop for Pop<'_> {
         // SAFETY: this thread pushed the context, and the pointer is to a temporary.
         let returned = unsafe { driver.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
         if returned.value != CUDA_SUCCESS {
-            driver.warn(driver.released(returned));
+            driver.warn(driver.check(returned));
         }
     }
 }

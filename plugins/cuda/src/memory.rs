@@ -28,7 +28,7 @@ impl Memory for Gpu {
 
     unsafe fn free(&self, kind: MemoryKind, address: u64, _: u64) -> Result<()> {
         // SAFETY: the caller vouches that this is an unused allocation of that kind.
-        self.context.release(|cu| unsafe {
+        self.context.insist(|cu| unsafe {
             match kind {
                 MemoryKind::Device => cu.cuMemFree_v2(address),
                 MemoryKind::Pinned => cu.cuMemFreeHost(address as *mut c_void),

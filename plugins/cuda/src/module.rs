@@ -60,7 +60,10 @@ impl Modules for Gpu {
 
 impl Drop for Module {
     fn drop(&mut self) {
+        // A module is unloaded from the current context, so this call must not be insisted on. If it
+        // is skipped, the module goes when the primary context does.
         // SAFETY: this is the handle's last use.
-        self.context.discard(|cu| unsafe { cu.cuModuleUnload(self.handle.0) });
+        let unloaded = self.context.call(|cu| unsafe { cu.cuModuleUnload(self.handle.0) });
+        self.context.driver.warn(unloaded);
     }
 }

@@ -47,7 +47,7 @@ impl Streams for Gpu {
     #[inline]
     fn sync_stream(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the stream is live.
-        self.context.call(|cu| unsafe { cu.cuStreamSynchronize(stream.raw()) })
+        self.context.insist(|cu| unsafe { cu.cuStreamSynchronize(stream.raw()) })
     }
 
     fn create_event(&self) -> Result<Event> {
@@ -74,7 +74,7 @@ impl Streams for Gpu {
 
     fn sync_event(&self, event: &Event) -> Result<()> {
         // SAFETY: the event is live.
-        self.context.call(|cu| unsafe { cu.cuEventSynchronize(event.handle.0) })
+        self.context.insist(|cu| unsafe { cu.cuEventSynchronize(event.handle.0) })
     }
 }
 
