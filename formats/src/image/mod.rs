@@ -62,6 +62,13 @@ pub enum Format {
 }
 
 impl Format {
+    /// The format that has this [`name`](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        use Format::*;
+        let all = [CpuGrid, CpuFunction, Ptx, Cubin, Fatbin, AmdgpuCodeObject, ClangOffloadBundle];
+        all.into_iter().find(|format| format.name() == name)
+    }
+
     /// The name by which a plugin's manifest lists it.
     pub const fn name(self) -> &'static str {
         match self {
