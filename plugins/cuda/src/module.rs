@@ -60,10 +60,11 @@ impl Modules for Gpu {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // A module is unloaded from the current context, so this call must not be insisted on. If it
-        // is skipped, the module goes when the primary context does.
-        // SAFETY: this is the handle's last use.
-        let unloaded = self.context.call(|cu| unsafe { cu.cuModuleUnload(self.handle.0) });
-        self.context.driver.warn(unloaded);
+        let driver = &self.context.driver;
+        // SAFETY: this is the handle's last use, and `enter` fails only before the call.
+        let unload = || self.context.enter(|cu| unsafe { cu.cuModuleUnload(self.handle.0) });
+        // A module is unloaded from the current context, so unlike other objects it cannot be ended
+        // without it. If a second try fails too, it stays until the primary context goes.
+        driver.warn(unload().or_else(|_| unload()).and_then(|returned| driver.check(returned)));
     }
 }
