@@ -1,7 +1,7 @@
 //! Keeping the runtime whole across `fork`.
 //!
 //! Every process-wide lock is held over the fork, so that the child inherits none from a thread
-//! that did not come along. They are all leaves, so taking them waits for nothing slow.
+//! that did not come along. None is held over foreign code, so taking them cannot deadlock.
 
 use std::any::Any;
 use std::cell::Cell;

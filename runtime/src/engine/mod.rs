@@ -2,8 +2,8 @@
 //!
 //! The Rust API and the C API are both thin faces on this, so each check stands once.
 //!
-//! Two rules hold throughout. Every lock is a leaf: none is held while a plugin, the dynamic loader
-//! or a subscriber runs. And nothing that a plugin's objects depend on is freed while a thread is
+//! Two rules hold throughout. No lock is held while a plugin, the dynamic loader or a subscriber
+//! runs. And nothing that a plugin's objects depend on is freed while a thread is
 //! in a call on that plugin, which [`lifecycle::Presence`] tells.
 
 // Its only outside user is `tenon-capi`, whose declarations carry the full comments.

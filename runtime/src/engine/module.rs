@@ -112,10 +112,12 @@ pub unsafe fn unload(module: Handle) -> Result<()> {
 
 /// Makes a module, its kernels and its globals stale, without telling the plugin yet.
 pub(super) fn detach(call: &Call, opened: &Opened, handle: Handle) -> Option<Module> {
-    let module = lock(&opened.modules).remove(&handle)?;
+    let mut modules = lock(&opened.modules);
+    let module = modules.remove(&handle)?;
     for &handle in module.kernels.keys().chain([&handle]) {
         handles::retire(call.thread, handle);
     }
+    drop(modules);
     for &global in &module.globals {
         opened.ranges.remove(global, |kind| kind == MEMORY_GLOBAL);
     }
@@ -214,9 +216,9 @@ pub unsafe fn close_kernel(handle: Handle) -> Result<()> {
     let Some(call) = Call::begin_release(handle, Kind::Kernel)? else { return Ok(()) };
     let opened = call.opened()?;
     let mut modules = lock(&opened.modules);
-    // Checked again under the lock, which whoever frees the record holds.
+    // Checked again under the lock, which whoever retires a kernel holds.
     let kernel = handles::find(handle, Kind::Kernel).and_then(|object| {
-        // SAFETY: a live handle's record is in `modules`, or in a module that is being detached.
+        // SAFETY: a live handle's record is in `modules`.
         let module = unsafe { &*object.target.cast::<Kernel>() }.module;
         let kernel = modules.get_mut(&module)?.kernels.remove(&handle)?;
         handles::retire(call.thread, handle).then_some(kernel)

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tenon_abi::{self as abi, PlatformInfo};
+use tenon_loader::MAX_DEVICES;
 
 use super::device::Device;
 use super::handles::{self, Handle, Kind};
@@ -16,8 +17,6 @@ use super::tools::{self, Activity, ActivityKind};
 use super::{Text, exit, stream};
 use crate::Result;
 
-/// More devices than this is a plugin's mistake.
-const MAX_DEVICES: u32 = 4096;
 /// How long the last shutdown waits for calls that other threads have not finished.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
 

@@ -126,7 +126,7 @@ impl Session {
         }
         let formats: Vec<_> = images.iter().map(|bytes| image::identify(bytes)).collect();
         // An image in no format known here may be in any format not known here.
-        let is_meant = |listed: &String| formats.contains(&known_format(listed));
+        let is_meant = |listed: &String| formats.contains(&Format::named(listed));
         let names: Vec<_> = formats.iter().map(|it| it.map_or("unknown", Format::name)).collect();
         self.gather(
             |plugin| plugin.candidate.manifest.iter().flat_map(|it| &it.formats).any(is_meant),
@@ -246,10 +246,4 @@ impl Plugin {
         self.candidate.name.is_some()
             && self.candidate.verdict.as_ref().is_err_and(|it| it.code == Code::Disabled)
     }
-}
-
-fn known_format(name: &str) -> Option<Format> {
-    use Format::*;
-    let all = [CpuGrid, CpuFunction, Ptx, Cubin, Fatbin, AmdgpuCodeObject, ClangOffloadBundle];
-    all.into_iter().find(|format| format.name() == name)
 }

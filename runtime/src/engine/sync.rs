@@ -56,13 +56,15 @@ impl Deadline {
         Self(Instant::now() + patience)
     }
 
-    /// Polls until `ready`, at least once. False if the time ran out first.
+    /// Polls until `ready`: at least twice, however late the thread runs. False if the time ran out first.
     pub fn wait(self, mut ready: impl FnMut() -> bool) -> bool {
+        let mut late = false;
         while !ready() {
-            if Instant::now() >= self.0 {
+            if late {
                 return false;
             }
             std::thread::sleep(Duration::from_micros(100));
+            late = Instant::now() >= self.0;
         }
         true
     }
