@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tenon_abi::RegisterFn;
 
-use crate::rules::{self, Level};
+use crate::rules::{self, Level, Rule};
 use crate::subject::Subject;
 
 /// One experiment on a plugin.
@@ -153,7 +153,8 @@ impl Check {
     /// clean: some checks leave their work to the exit handlers. A check may also fork.
     pub fn run(&self, setup: &Setup) -> Outcome {
         let subject = Subject::new(setup);
-        match (self.body)(&subject).and_then(|()| subject.finish()) {
+        let checked = self.applies_to(&subject).and_then(|()| (self.body)(&subject));
+        match checked.and_then(|()| subject.finish()) {
             Ok(None) => Outcome::Pass,
             Ok(Some(doubt)) => Outcome::BestEffort(doubt),
             Err(Stop::Skip(skip, why)) => Outcome::Skip(skip, why),
@@ -166,6 +167,16 @@ impl Check {
                     _ => Outcome::Fail(violation),
                 }
             }
+        }
+    }
+
+    fn applies_to(&self, subject: &Subject) -> Checked {
+        let agreed = subject.claims()?.agreed;
+        match rules::find(self.rules[0]) {
+            Some(Rule { id, since, .. }) if *since > agreed => Err(Stop::not_applicable(format!(
+                "{id} dates from ABI {since}, and the plugin serves {agreed}"
+            ))),
+            _ => Ok(()),
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
@@ -61,14 +63,16 @@ fn starts_nothing(plugin: &Subject) -> Checked {
     plugin.table()?;
 
     expect_eq(census::threads()?, threads, "the number of threads after registering")?;
+    let is_device =
+        |file: &Path| fs::metadata(file).is_ok_and(|it| it.file_type().is_char_device());
     let opened = census::open_files()?;
-    let devices = opened.iter().filter(|file| file.starts_with("/dev") && !files.contains(file));
+    let devices = opened.iter().filter(|file| is_device(file) && !files.contains(file));
     expect_none(devices.filter_map(|file| file.to_str()), "no device file to be opened")?;
     let loaded = vendor_libraries()?;
     expect_none(loaded.difference(&linked).map(String::as_str), "no vendor library to be opened")
 }
 
-fn file(plugin: &Subject) -> Checked<&std::path::Path> {
+fn file(plugin: &Subject) -> Checked<&Path> {
     match &plugin.setup().plugin {
         Source::File(path) => Ok(path),
         Source::BuiltIn { .. } => Err(Stop::not_applicable("a built-in plugin has no file")),

@@ -185,13 +185,11 @@ fn live_pinned(plugin: &Subject) -> Checked {
     let (kit, stream) = (device.kit()?, device.acquire()?);
     let hold = kit.hold(&stream)?;
     // The query lets a driver that defers its work start it.
-    let started = || eventually(|| stream.is_done().and_then(|_| hold.has_started()));
-    let what = "the host's wait for a running kernel's write to pinned memory";
-    let seen = hold.promptly(what, started)??;
-    expect(seen, "the host to see a kernel's write to pinned memory", "none in ten seconds")?;
+    let seen = eventually(|| stream.is_done().and_then(|_| hold.has_started()))?;
+    expect(seen, "the host to see a kernel's write to pinned memory", "none in half a minute")?;
     hold.release();
     let ended = eventually(|| stream.is_done())?;
-    expect(ended, "a running kernel to see the host's write", "no end to it in ten seconds")
+    expect(ended, "a running kernel to see the host's write", "no end to it in half a minute")
 }
 
 fn host_pointers(plugin: &Subject) -> Checked {

@@ -266,7 +266,7 @@ fn contention(plugin: &Subject) -> Checked {
             expect(exclusive, "a stream that nobody holds", "one that is leased")
                 .blame("POOL-02")?;
             if round % 8 == 0 {
-                // Every such fill writes the same value, so their order does not matter.
+                // So that some streams are released busy.
                 stream.fill(buffer.address + u64::from(number), 1, 1)?;
             }
             counters(&device)?;

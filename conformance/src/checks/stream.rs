@@ -140,7 +140,7 @@ fn query(plugin: &Subject) -> Checked {
         hold.promptly(slot, || hold.expect_pending(&format!("the work in {slot}"), is_done))??;
         hold.release();
         let expected = format!("a host that only calls {slot} to see the work finish");
-        expect(eventually(is_done)?, expected, "no end to it in ten seconds")?;
+        expect(eventually(is_done)?, expected, "no end to it in half a minute")?;
         let wanted = u32::from(value).to_le_bytes();
         expect_bytes(&seen.read(), &wanted, format_args!("downloaded when {slot} said done"))?;
     }

@@ -45,6 +45,7 @@ enum Pose {
 /// The length of `T` in an ABI version. A minor that appends to a struct says so here.
 fn size_at<T: Growable>(version: Version) -> u32 {
     match version.minor {
+        // The bootstrap and the services may be cut to 8 bytes, which other checks try.
         0 if T::MIN_SIZE > 8 => T::MIN_SIZE,
         _ => size_of::<T>() as u32,
     }

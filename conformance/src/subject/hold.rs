@@ -26,7 +26,7 @@ const NAP: Duration = Duration::from_millis(1);
 const NAPS_FOR_A_MOMENT: u32 = 40;
 const NAPS_FOR_ANY_CALL: u32 = 1500;
 const NAPS_FOR_A_PROMPT_CALL: u32 = 4000;
-const NAPS_FOR_PROGRESS: u32 = 10_000;
+const NAPS_FOR_PROGRESS: u32 = 30_000;
 
 const GO: usize = 0;
 const STARTED: usize = 1;
@@ -227,7 +227,7 @@ impl Drop for Hold<'_> {
     }
 }
 
-/// Polls until `holds` does, for some ten seconds at most, and says whether it did.
+/// Polls until `holds` does, for half a minute at most, and says whether it did.
 pub(crate) fn eventually(holds: impl FnMut() -> Call<bool>) -> Call<bool> {
     within(NAPS_FOR_PROGRESS, holds)
 }

@@ -1,6 +1,7 @@
 //! An instance, and the queries that need no open device.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::io::{self, Write};
 use std::ptr;
 use std::sync::Arc;
 
@@ -24,9 +25,16 @@ impl Table {
     /// The statuses with which `init` says that there is nothing to use.
     pub const NOTHING_TO_USE: [Status; 3] = [NO_DRIVER, NO_DEVICE, BAD_DRIVER];
 
-    /// The services of a host that has no extensions and discards the log.
+    /// The services of a host that has no extensions, and logs to standard error.
     pub fn services(&self) -> Services {
-        unsafe extern "C" fn log(_: *mut c_void, _: u32, _: *const c_char) {}
+        unsafe extern "C" fn log(_: *mut c_void, level: u32, message: *const c_char) {
+            let levels = ["error", "warning", "info", "debug"];
+            let level = levels.get((level as usize).wrapping_sub(1)).unwrap_or(&"log");
+            // SAFETY: the ABI says that it is text.
+            let message = unsafe { CStr::from_ptr(message) }.to_string_lossy();
+            // The report shows it with whatever else the plugin printed.
+            let _ = writeln!(io::stderr(), "{level}: {message}");
+        }
         unsafe extern "C" fn none(_: *mut c_void, _: *const c_char) -> *const c_void {
             ptr::null()
         }

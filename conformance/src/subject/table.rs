@@ -77,7 +77,7 @@ impl Table {
         Err(Stop::broken(expected, actual).blame("VER-04"))
     }
 
-    /// The agreed version. A check of a later rule does not apply below that rule's version.
+    /// The agreed version.
     pub fn version(&self) -> Version {
         Version::new(self.slots.abi_major, self.slots.abi_minor)
     }
