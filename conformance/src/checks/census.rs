@@ -1,6 +1,7 @@
-//! What this process holds, as `/proc` tells it.
+//! What this process holds, as `/proc` and the dynamic loader tell it.
 
 use std::collections::BTreeSet;
+use std::ffi::{CStr, c_int, c_void};
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -20,11 +21,24 @@ pub(super) fn open_files() -> Checked<Vec<PathBuf>> {
     Ok(entries.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok()).collect())
 }
 
-/// The names of the mapped files, without their folders.
-pub(super) fn mapped_files() -> Checked<BTreeSet<String>> {
-    let maps = known(fs::read("/proc/self/maps"))?;
-    let name = |line: &str| Some(line.rsplit_once('/')?.1.to_owned());
-    Ok(String::from_utf8_lossy(&maps).lines().filter_map(name).collect())
+/// The loaded libraries, without their folders, by the names that they were asked for: the file
+/// behind a link may be called anything.
+pub(super) fn libraries() -> BTreeSet<String> {
+    unsafe extern "C" fn note(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        names: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader gives a name for each object, and `names` is the set below.
+        let (path, names) =
+            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *names.cast::<BTreeSet<String>>()) };
+        names.extend(path.to_string_lossy().rsplit('/').next().map(str::to_owned));
+        0
+    }
+    let mut names = BTreeSet::new();
+    // SAFETY: `note` takes the set as what it is, and does not keep it.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut names).cast()) };
+    names
 }
 
 fn resident_kib() -> Checked<usize> {

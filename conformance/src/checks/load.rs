@@ -42,10 +42,10 @@ const VENDOR_LIBRARIES: [&str; 11] = [
     "libclang",
 ];
 
-fn vendor_libraries() -> Checked<BTreeSet<String>> {
-    let mut files = census::mapped_files()?;
+fn vendor_libraries() -> BTreeSet<String> {
+    let mut files = census::libraries();
     files.retain(|file| VENDOR_LIBRARIES.iter().any(|start| file.starts_with(start)));
-    Ok(files)
+    files
 }
 
 fn expect_none<'a>(found: impl Iterator<Item = &'a str>, expected: &str) -> Checked {
@@ -58,8 +58,8 @@ fn expect_none<'a>(found: impl Iterator<Item = &'a str>, expected: &str) -> Chec
 fn starts_nothing(plugin: &Subject) -> Checked {
     let (threads, files) = (census::threads()?, census::open_files()?);
     plugin.entry_point()?;
-    // What is mapped by now may be a link-time dependency, which is only LOAD-02's concern.
-    let linked = vendor_libraries()?;
+    // What is loaded by now may be a link-time dependency, which is only LOAD-02's concern.
+    let linked = vendor_libraries();
     plugin.table()?;
 
     expect_eq(census::threads()?, threads, "the number of threads after registering")?;
@@ -68,7 +68,7 @@ fn starts_nothing(plugin: &Subject) -> Checked {
     let opened = census::open_files()?;
     let devices = opened.iter().filter(|file| is_device(file) && !files.contains(file));
     expect_none(devices.filter_map(|file| file.to_str()), "no device file to be opened")?;
-    let loaded = vendor_libraries()?;
+    let loaded = vendor_libraries();
     expect_none(loaded.difference(&linked).map(String::as_str), "no vendor library to be opened")
 }
 
@@ -81,9 +81,9 @@ fn file(plugin: &Subject) -> Checked<&Path> {
 
 fn links_no_vendor_library(plugin: &Subject) -> Checked {
     file(plugin)?;
-    let before = vendor_libraries()?;
+    let before = vendor_libraries();
     plugin.entry_point()?;
-    let after = vendor_libraries()?;
+    let after = vendor_libraries();
     expect_none(
         after.difference(&before).map(String::as_str),
         "no vendor library among its dependencies",

@@ -1,6 +1,7 @@
 //! POOL: leases, the limit, and streams that are released busy.
 
 use std::collections::BTreeSet;
+use std::mem::ManuallyDrop;
 use std::sync::Mutex;
 use std::thread;
 
@@ -262,6 +263,8 @@ fn contention(plugin: &Subject) -> Checked {
         for round in 0..100 {
             let stream =
                 expect_ok(device.acquire(), "an acquire below the limit").blame("POOL-04")?;
+            // A failure keeps the lease, or the next thread to get it would blame the wrong rule.
+            let stream = ManuallyDrop::new(stream);
             let exclusive = lock(&out).insert(stream.id());
             expect(exclusive, "a stream that nobody holds", "one that is leased")
                 .blame("POOL-02")?;
@@ -270,7 +273,7 @@ fn contention(plugin: &Subject) -> Checked {
                 stream.fill(buffer.address + u64::from(number), 1, 1)?;
             }
             counters(&device)?;
-            let theirs = lock(&handed_over).replace(stream);
+            let theirs = lock(&handed_over).replace(ManuallyDrop::into_inner(stream));
             theirs.map_or(Ok(()), release)?;
         }
         Ok(())

@@ -6,6 +6,7 @@ mod coverage;
 mod specimen;
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::symlink;
 use std::sync::Mutex;
 use std::{fs, thread};
 
@@ -57,8 +58,9 @@ fn every_check_and_every_must_rule_has_a_fault() {
 fn breaking_only_should_rules_gives_a_warning_for_each() {
     let folder = tempfile::tempdir().unwrap();
     let vendor = Cc::c().source(folder.path().join("cuda.c"), "int cuInit;");
-    let vendor = vendor.shared(folder.path().join("libcuda.so.1"));
-    let untidy = specimen::linker().arg("-Wl,--no-as-needed").arg(vendor);
+    let link = folder.path().join("libcuda.so.1");
+    symlink(vendor.shared(folder.path().join("called-otherwise.so")), &link).unwrap();
+    let untidy = specimen::linker().arg("-Wl,--no-as-needed").arg(link);
     let report = conform(&untidy.shared(folder.path().join("threaded.so")), &["--filter", "LOAD"]);
 
     let results = report["checks"].as_array().unwrap().iter();
