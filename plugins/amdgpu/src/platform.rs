@@ -12,7 +12,7 @@ use crate::driver::api::*;
 use crate::driver::{Context, Driver};
 use crate::{launch, module};
 
-/// Every allocation starts at a multiple of this, by HIP's programming guide.
+/// No attribute tells this. It is CUDA's figure, which ported code relies on and the kit checks.
 const ALIGNMENT: u32 = 256;
 /// ROCm 6 refuses a larger grid, whatever the attributes say.
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 1 << 16, 1 << 16];

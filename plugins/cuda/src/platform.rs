@@ -11,7 +11,7 @@ use crate::device::{Gpu, SharedMemory};
 use crate::driver::api::*;
 use crate::driver::{Context, Driver};
 
-/// Every allocation starts at a multiple of this, by the CUDA programming guide.
+/// No attribute tells this. NVIDIA promises it of device memory, and the kit checks both kinds.
 const ALIGNMENT: u32 = 256;
 
 pub struct Cuda {
