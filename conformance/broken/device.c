@@ -132,7 +132,8 @@ tenon_status slot_copy_to_device(tenon_device *device, tenon_stream *stream, uin
     if (FAULT("mem.blocking-work-has-finished", "returns-once-an-upload-is-staged") && !stream) {
         void *staged = memcpy(malloc(length), from, length);
         TENON_TRY(submit(device, NULL, (work){.kind = WAIT}, error));
-        device->staged = (work){.to = (void *)to, .from = staged, .length = length, .owned = staged};
+        device->staged = (work){.to = (void *)to, .from = staged, .length = length};
+        device->staged.owned = staged;
         return TENON_OK;
     }
     if (FAULT("mem.large-copies", "sends-only-the-first-piece") && stream && length > 1 << 20)

@@ -1,11 +1,11 @@
-// The plugin that tests the kit. It runs `cpu-grid` images, and its file's name says how it behaves:
+// The plugin that tests the kit. It runs `cpu-grid` images, and behaves as its file is named:
 //
 //     threaded.so     conforms, with a thread for each stream and every capability
 //     minimal.so      conforms, and is synchronous, with small limits and no capability
 //     synchronous.so  conforms, with every capability and no thread
 //     FAULT.so        is the threaded one with that one fault
 //
-// tests/matrix finds each `FAULT(check, name)` in these sources, and requires that check to catch it.
+// tests/matrix finds each `FAULT(check, name)` in these sources. That check must catch it.
 
 #ifndef SPECIMEN_H
 #define SPECIMEN_H

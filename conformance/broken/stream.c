@@ -2,7 +2,9 @@
 
 #include "specimen.h"
 
-static bool has_passed(mark point) { return !point.stream || point.stream->finished >= point.count; }
+static bool has_passed(mark point) {
+    return !point.stream || point.stream->finished >= point.count;
+}
 
 static mark end_of(tenon_stream *stream) { return (mark){stream, stream->queued}; }
 
@@ -36,8 +38,9 @@ static void *serve(void *own) {
             continue;
         }
         stream->first = item->next;
-        bool dropped = (FAULT("init.close-waits", "drops-queued-work-on-close") && device->closing) ||
-                       (FAULT("pool.released-busy", "cancels-released-work") && !stream->leased);
+        bool dropped =
+            (FAULT("init.close-waits", "drops-queued-work-on-close") && device->closing) ||
+            (FAULT("pool.released-busy", "cancels-released-work") && !stream->leased);
         if (!dropped)
             perform(device, stream, item);
         free(item);

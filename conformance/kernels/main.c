@@ -76,7 +76,8 @@ typedef struct {
     tenon_u32 d;
 } kit_record;
 
-TENON_KERNEL(kit_struct, (tenon_u8, before), (kit_record, record), (TENON_GLOBAL tenon_u64 *, out)) {
+TENON_KERNEL(kit_struct, (tenon_u8, before), (kit_record, record),
+             (TENON_GLOBAL tenon_u64 *, out)) {
     out[0] = before;
     out[1] = record.a;
     out[2] = record.b;

@@ -54,8 +54,8 @@ pub(super) const TELLING_SIZE: usize = 4 << 20;
 
 /// Repeats `cycle`, and fails if threads, descriptors or memory keep growing.
 ///
-/// Drivers and allocators keep what they have warmed up, and a joined thread lingers for an instant.
-/// So only what grows in every single round is a leak, and a sound plugin is done after one or two.
+/// Drivers and allocators keep what they have warmed up, and a joined thread lingers briefly.
+/// So only what grows in every round is a leak, and a sound plugin is done after one or two.
 pub(super) fn expect_flat(what: &str, mut cycle: impl FnMut() -> Checked) -> Checked {
     const ROUNDS: usize = 8;
     const CYCLES: usize = 2;

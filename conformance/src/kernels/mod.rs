@@ -2,7 +2,7 @@
 
 pub(crate) mod calls;
 
-/// What `tenon kernels` writes: each file's relative path and its text. `README.md` is the contract.
+/// What `tenon kernels` writes: each file's relative path and text. `README.md` is the contract.
 pub const SOURCES: &[(&str, &str)] = &[
     ("README.md", include_str!("../../kernels/README.md")),
     ("main.c", include_str!("../../kernels/main.c")),
@@ -26,8 +26,8 @@ impl Part {
         ["main.c", "second.c", "globals.c"][self as usize]
     }
 
-    /// Finds this part among an author's images: by a kernel that only it has, or else, for a format
-    /// that hides names, by position.
+    /// Finds this part among an author's images: by a kernel that only it has, or else, for a
+    /// format that hides names, by position.
     pub fn among(self, images: &[Vec<u8>]) -> Option<&[u8]> {
         let unnamed = |image: &&Vec<u8>| !Self::ALL.iter().any(|part| part.is_named_in(image));
         let named = images.iter().find(|image| self.is_named_in(image));

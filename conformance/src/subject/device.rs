@@ -65,7 +65,7 @@ impl Device {
 
     /// From now on, dropping memory, a module or a kernel leaves it for `device_close` to free.
     ///
-    /// Work may then be in flight at any return. It also avoids frees, which may wait for that work.
+    /// Work may then be in flight at any return. It also avoids frees, which may wait for it.
     pub fn leave_to_close(&self) {
         self.leaves_to_close.store(true, Ordering::Relaxed);
     }

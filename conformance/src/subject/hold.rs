@@ -113,7 +113,7 @@ impl Hold<'_> {
 
     pub fn start(&self, stream: &Stream) -> Call {
         let launch = |looks| {
-            // Never freed, so that a plugin which reads arguments late fails only the check of that.
+            // Never freed, so that reading arguments late fails only the check of that.
             stream.launch(&self.kit.wait, Shape::ONE, calls::wait(self.flags, looks).args.leak())
         };
         let Some(live) = &self.live else {

@@ -29,7 +29,7 @@ fn every_plugin_rule_has_a_check() {
     }
 }
 
-/// Adds the ids in each `Rule:` comment that stands before a test, in the Rust files below `folder`.
+/// Adds the ids in each `Rule:` comment above a test, in the Rust files below `folder`.
 fn collect_tested(folder: &Path, tested: &mut BTreeSet<String>) {
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
         let path = entry.path();
