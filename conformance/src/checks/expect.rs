@@ -44,10 +44,10 @@ pub(super) fn expect_bytes(actual: &[u8], wanted: &[u8], what: impl Display) -> 
         return Ok(());
     }
     let mut wrong = (0..wanted.len()).filter(|&at| actual[at] != wanted[at]);
-    let (at, others) = (wrong.next().unwrap_or_default(), wrong.count());
+    let (at, count) = (wrong.next().unwrap_or_default(), 1 + wrong.count());
     Err(Stop::broken(
         format_args!("{:#04x} in byte {at} of {} {what}", wanted[at], wanted.len()),
-        format_args!("{:#04x}, and {others} more wrong bytes after it", actual[at]),
+        format_args!("{:#04x}, with {count} of the bytes wrong", actual[at]),
     ))
 }
 
