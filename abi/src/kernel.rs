@@ -20,7 +20,10 @@ pub struct Kernel {
 
 /// A parameter whose bytes are passed as they are.
 pub const PARAM_VALUE: u32 = 0;
-/// An 8-byte address: 0, or anywhere within an allocation or a global.
+/// An 8-byte address: 0, or within or just past an allocation or a global; with
+/// `CAP_HOST_POINTERS`, any pointer. A host describes a parameter that it knows to be an address
+/// as this kind. A kernel may also follow an address that it finds in a struct or in memory, so a
+/// plugin whose driver must be told of those declares all of the device's allocations.
 pub const PARAM_POINTER: u32 = 1;
 /// The block's dynamic shared memory, for targets that pass it as a parameter; the others ignore
 /// it. It takes no bytes, so its `offset` and `length` are 0. A kernel has at most one.

@@ -41,7 +41,9 @@ pub struct NativeHandles {
         ) -> Status,
     >,
     /// Gives the vendor's stream, for as long as the lease lasts. What the application queues on it
-    /// counts as the stream's work.
+    /// runs in order with the stream's work, and `stream_sync` and `event_record` cover it.
+    /// `stream_query` and the pool may overlook it until one of those has been called, so call one
+    /// before `stream_release`.
     ///
     /// A failure changes nothing. Any thread.
     pub stream_handle: Option<

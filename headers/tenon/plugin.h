@@ -254,7 +254,10 @@ typedef struct tenon_device_options {
 // A parameter whose bytes are passed as they are.
 #define TENON_PARAM_VALUE 0
 
-// An 8-byte address: 0, or anywhere within an allocation or a global.
+// An 8-byte address: 0, or within or just past an allocation or a global; with
+// `TENON_CAP_HOST_POINTERS`, any pointer. A host describes a parameter that it knows to be an
+// address as this kind. A kernel may also follow an address that it finds in a struct or in memory,
+// so a plugin whose driver must be told of those declares all of the device's allocations.
 #define TENON_PARAM_POINTER 1
 
 // The block's dynamic shared memory, for targets that pass it as a parameter; the others ignore it.
@@ -742,7 +745,9 @@ typedef struct tenon_native_handles {
                                    tenon_error *error);
 
     // Gives the vendor's stream, for as long as the lease lasts. What the application queues on it
-    // counts as the stream's work.
+    // runs in order with the stream's work, and `stream_sync` and `event_record` cover it.
+    // `stream_query` and the pool may overlook it until one of those has been called, so call one
+    // before `stream_release`.
     //
     // A failure changes nothing. Any thread.
     tenon_status (*stream_handle)(tenon_device *device,
