@@ -44,7 +44,8 @@ fn is_version_5(sim: &Call) -> bool {
     sim.settings.version < 60_000_000
 }
 
-/// Any call initialises the runtime. As in HIP 7, a later success does not clear the last error.
+/// Any call initialises the runtime. "Not ready" becomes the last error, as before HIP 7, and a later
+/// success does not clear that, as in 7.
 fn call(name: &'static str, body: impl FnOnce(&mut Call) -> Result) -> Code {
     let code = DRIVER.call(name, |sim| {
         let first = !DRIVER.is_started();
@@ -55,7 +56,7 @@ fn call(name: &'static str, body: impl FnOnce(&mut Call) -> Result) -> Code {
         }
         body(sim)
     });
-    if code != code::SUCCESS && code != code::NOT_READY {
+    if code != code::SUCCESS {
         LAST_ERROR.set(code);
     }
     code

@@ -30,6 +30,7 @@ fn fail_each_call_in_turn(driver: Driver) {
                     reported += 1;
                 }
                 host.probe.recover();
+                assert!(app.is_cuda() || app.call("hipPeekAtLastError", &[]) == 0);
                 assert_eq!(host.probe.report().live, before.live);
                 assert_eq!(host.probe.journal(), [""; 0]);
                 if !host.can_restore.get() {

@@ -19,7 +19,7 @@ fn real_library(driver: &Driver) -> PathBuf {
 
 /// Builds an application on the vendor's header, and links it against the vendor's library.
 fn application(driver: &Driver, folder: &Path) -> PathBuf {
-    let here = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_headers");
+    let here = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_drivers");
     let cc = match driver.vendor {
         Vendor::Cuda => {
             let include = format!("cuda/targets/{}-linux/include", std::env::consts::ARCH);
