@@ -205,7 +205,7 @@ impl Context {
     /// device from the object.
     #[inline]
     pub fn insist(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
-        let _restore = self.enter();
+        let _restore = self.enter().inspect_err(|_| self.driver.forget_error());
         self.driver.check(call(&self.driver.api))
     }
 
