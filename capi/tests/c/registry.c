@@ -137,3 +137,36 @@ CASE(constructors_offload_while_other_threads_do_the_same) {
     on_threads(open_libraries_or_offload);
     CHECK(!is_mapped("library0.so"));
 }
+
+CASE(a_stream_that_was_released_busy_is_seen_to_finish) {
+    tenon_pool_stats stats = {.size = sizeof stats};
+    tenon_stream *streams[2];
+    tenon_event *event;
+    uint32_t flag = 0;
+    const struct words args = {(uintptr_t)&flag};
+    init();
+    tenon_device *cpu = device_of("cpu");
+    OK(tenon_event_create, cpu, 0, &event);
+    OK(tenon_stream_acquire, cpu, 0, &streams[0]);
+    OK(tenon_stream_acquire, cpu, 0, &streams[1]);
+    tenon_launch_desc desc = one_thread(&args, sizeof args);
+    OK(tenon_entry_launch, cpu, streams[0], spin, &desc);
+    OK(tenon_event_record, event, streams[0]);
+    wait_for(&flag, 1);
+    OK(tenon_stream_release, streams[0]);
+    OK(tenon_stream_release, streams[1]);
+    __atomic_store_n(&flag, 2, __ATOMIC_SEQ_CST);
+    OK(tenon_event_sync, event);
+    OK(tenon_device_pool_stats, cpu, &stats);
+    CHECK(stats.draining == 1);
+
+    // The event may be complete a moment before its stream is idle.
+    OK(tenon_program_unregister, cpu_program);
+    for (int i = 0; i < 10000 && stats.draining != 0; i++) {
+        OK(tenon_program_unregister, enrol(""));
+        OK(tenon_device_pool_stats, cpu, &stats);
+        usleep(1000);
+    }
+    CHECK(stats.draining == 0 && stats.leased == 0);
+    shut_down();
+}

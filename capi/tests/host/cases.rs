@@ -97,6 +97,7 @@ cases! {
     #[test] a_module_is_not_unloaded_under_queued_work,
     // Rule: HOST-08
     #[test] constructors_offload_while_other_threads_do_the_same,
+    #[test] a_stream_that_was_released_busy_is_seen_to_finish,
 
     // c/tools.c
     #[test] a_subscriber_hears_of_every_activity,

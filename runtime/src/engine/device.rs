@@ -8,6 +8,7 @@ use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, Growable, PlatformInfo, 
 
 use super::call::{Call, ask_device};
 use super::handles::{Handle, Kind};
+use super::idle::Probes;
 use super::instance::{Instance, ask};
 use super::lifecycle::Race;
 use super::log::log;
@@ -45,6 +46,7 @@ pub(super) struct Device {
 pub(super) struct Opened {
     pub raw: *mut abi::Device,
     pub options: DeviceOptions,
+    pub probes: Probes,
     pub ranges: Ranges,
     pub modules: Mutex<Modules>,
     pub loads: Mutex<Loads>,
@@ -114,6 +116,7 @@ impl Device {
         let (opened, lost) = self.opened.offer(Opened {
             raw,
             options: *options,
+            probes: Probes::default(),
             ranges: Ranges::new(),
             modules: Mutex::default(),
             loads: Mutex::default(),

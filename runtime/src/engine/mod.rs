@@ -14,6 +14,7 @@ pub mod device;
 mod exit;
 mod fork;
 mod handles;
+mod idle;
 mod instance;
 pub mod launch;
 mod lifecycle;

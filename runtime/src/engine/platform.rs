@@ -6,6 +6,7 @@ use std::time::Duration;
 use tenon_abi::{self as abi, PlatformInfo};
 use tenon_loader::MAX_DEVICES;
 
+use super::call::Call;
 use super::device::Device;
 use super::handles::{self, Handle, Kind};
 use super::instance::{Instance, ask};
@@ -14,7 +15,7 @@ use super::log::log;
 use super::sync::{Arc, Deadline, Mutex, lock};
 use super::thread::{self, Thread};
 use super::tools::{self, Activity, ActivityKind};
-use super::{Text, exit, stream};
+use super::{Text, exit, idle};
 use crate::Result;
 
 /// How long the last shutdown waits for calls that other threads have not finished.
@@ -95,7 +96,7 @@ impl Platform {
         };
         let closed = self.instance.door.shut(State::ShutDown)
             && thread::all_have_left(lane, deadline)
-            && (!exit::has_begun() || self.drains(deadline, true));
+            && (!exit::has_begun() || self.drains(deadline));
         if closed {
             self.close();
         } else {
@@ -118,14 +119,14 @@ impl Platform {
         if self.driverless {
             // It goes on working, so it is only given time, and as any other caller would.
             let first = self.devices.first().map(Device::handle).unwrap_or_default();
-            if super::call::Call::begin(first, Kind::Device)
-                .is_ok_and(|call| call.is_outermost() && !self.drains(deadline, false))
+            if Call::begin(first, Kind::Device)
+                .is_ok_and(|call| call.is_outermost() && !self.drains(deadline))
             {
                 log!(LOG_WARN, "{}: exiting with work unfinished", instance.name);
             }
         } else if instance.door.shut(State::Exiting) {
             if thread::all_have_left(instance.lane, deadline)
-                && self.drains(deadline, true)
+                && self.drains(deadline)
                 && instance.lenders.load(Ordering::SeqCst) == 0
             {
                 self.close();
@@ -135,10 +136,10 @@ impl Platform {
         }
     }
 
-    fn drains(&self, deadline: Deadline, prod: bool) -> bool {
+    fn drains(&self, deadline: Deadline) -> bool {
         self.devices.iter().all(|device| {
             device.opened.get().is_none_or(|opened| {
-                deadline.wait(|| stream::all_idle(device, opened, thread::current(), prod))
+                deadline.wait(|| idle::is_idle(device, opened, thread::current()))
             })
         })
     }

@@ -15,7 +15,7 @@ use super::handles::{Handle, Kind};
 use super::log::log;
 use super::module::{self, Module, Owner, Signature};
 use super::sync::{Arc, Deadline, Mutex, lock};
-use super::{fork, launch, platform, stream, thread, tools};
+use super::{fork, idle, launch, platform, thread, tools};
 use crate::error::error;
 use crate::{Error, Result};
 
@@ -128,7 +128,7 @@ fn unload_when_unused(call: &Call, opened: &Opened, module: Option<Module>) {
     if !retired.is_empty()
         && call.is_outermost()
         && thread::others_have_left(device.instance.lane, Deadline::after(PATIENCE))
-        && stream::all_idle(device, opened, call.thread, false)
+        && idle::is_idle(device, opened, call.thread)
     {
         for module in retired.drain(..) {
             // SAFETY: its handles were stale before every call and all work that is left began.

@@ -2,13 +2,11 @@
 
 use std::ptr;
 
-use tenon_abi::{self as abi, PoolStats, status};
+use tenon_abi as abi;
 
 use super::call::{Call, ask_device};
-use super::device::{self, Device, Opened};
+use super::device::{self, Device};
 use super::handles::{self, Handle, Kind};
-use super::instance::ask;
-use super::thread::Thread;
 use super::tools::{self, Activity, ActivityKind};
 use crate::Result;
 
@@ -16,8 +14,10 @@ use crate::Result;
 pub fn acquire(device: Handle, flags: u32) -> Result<Handle> {
     let call = Call::begin(device, Kind::Device)?;
     let (opened, mut raw) = (call.opened()?, ptr::null_mut());
+    let probes = opened.probes.ended();
     // SAFETY: the device is open, and `raw` is writable.
-    unsafe { ask_device!(call, opened, stream_acquire(flags, &mut raw)) }?;
+    let mut lease = || unsafe { ask_device!(call, opened, stream_acquire(flags, &mut raw)) };
+    lease().or_else(|error| if opened.probes.waited_out(probes) { lease() } else { Err(error) })?;
     if raw.is_null() {
         return Err(call.device().instance.lied("stream_acquire", "a null stream"));
     }
@@ -152,48 +152,4 @@ pub fn sync_event(event: Handle) -> Result<()> {
 
 pub(super) fn activity(device: &Device, stream: Handle) -> Activity<'_> {
     Activity { id: stream.0, stream, ..device.activity(ActivityKind::Stream) }
-}
-
-/// Whether all work on a device's streams has finished, leased or released. It never blocks.
-///
-/// A pool need not look at its draining streams until it is asked for one. With `prod` it is
-/// asked, which takes leases that other callers may be counting on.
-pub(super) fn all_idle(device: &Device, opened: &Opened, thread: &Thread, prod: bool) -> bool {
-    let instance = &device.instance;
-    let is_idle = |stream: *mut std::ffi::c_void| {
-        let mut done = 0;
-        // SAFETY: the stream is being visited, so its lease lasts.
-        match unsafe { ask!(instance, thread, stream_query(opened.raw, stream.cast(), &mut done)) }
-        {
-            Ok(()) => done != 0,
-            Err(error) => error.status() == status::DEVICE_LOST,
-        }
-    };
-    let pool = || {
-        let mut stats = PoolStats::default();
-        // SAFETY: the device is open, and `stats` states its size.
-        unsafe { ask!(instance, thread, pool_stats(opened.raw, &mut stats)) }.ok().map(|()| stats)
-    };
-    let drained = || pool().is_some_and(|stats| stats.draining == 0);
-
-    let mut leased = handles::of_device(device).filter(|handle| handle.is(Kind::Stream));
-    // A lease that is ending just now is on its way to the pool, where it may not yet be counted.
-    if !leased.all(|stream| handles::visit(stream, is_idle).unwrap_or(false)) {
-        return false;
-    }
-    let mut taken = Vec::new();
-    let streams = pool().map_or(0, |stats| stats.streams.min(opened.options.stream_limit));
-    while prod && taken.len() < streams as usize && !drained() {
-        let (flags, mut raw) = (abi::ACQUIRE_NO_WAIT, ptr::null_mut());
-        // SAFETY: the device is open, and `raw` is writable.
-        match unsafe { ask!(instance, thread, stream_acquire(opened.raw, flags, &mut raw)) } {
-            Ok(()) if !raw.is_null() => taken.push(raw),
-            _ => break,
-        }
-    }
-    for raw in taken {
-        // SAFETY: the lease is ours.
-        drop(unsafe { ask!(instance, thread, stream_release(opened.raw, raw)) });
-    }
-    drained()
 }
