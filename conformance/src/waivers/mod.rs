@@ -12,9 +12,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
+use tenon_formats::plugin::check_nesting;
 use toml::Spanned;
 
-/// The most bytes in a waiver file. Nesting is limited by the TOML parser.
+/// The most bytes in a waiver file.
 pub const MAX_SIZE: usize = 256 << 10;
 
 const SCHEMA: i64 = 1;
@@ -95,6 +96,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Waiver>, Error> {
 
     let text = str::from_utf8(bytes)
         .map_err(|error| fault(error.valid_up_to(), "this is not UTF-8; save the file as UTF-8"))?;
+    check_nesting(text).map_err(|error| fault(error.offset, &error.to_string()))?;
     let head: Head = toml::from_str(text).map_err(toml_fault)?;
     if let Some(schema) = head.schema.filter(|schema| schema.get_ref().as_integer() != Some(SCHEMA))
     {

@@ -49,8 +49,9 @@ fn a_later_schema_is_named_before_its_keys_are_judged() {
 #[test]
 fn size_and_nesting_are_limited() {
     refused("#".repeat(MAX_SIZE + 1), 1, "256 KiB");
-    refused(format!("waiver = {}", "[".repeat(100_000)), 1, "");
-    refused(format!("{}a = 1", "a.".repeat(100_000)), 1, "");
+    refused(format!("waiver = {}", "[".repeat(100_000)), 1, "nested");
+    refused(format!("{}a = 1", "a.".repeat(100_000)), 1, "nested");
+    refused(format!("\nschema = {}", "{a.a.a.a.a.a.a.a = ".repeat(8)), 2, "nested");
 }
 
 proptest! {

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use tenon_abi::{MANIFEST_MAX_SIZE, Version};
 use toml::de::{DeTable, DeValue};
 
+use super::check_nesting;
+
 /// What is wrong with the text of a note.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -26,15 +28,20 @@ impl<'a> Keys<'a> {
             return fail(format!("it has {} bytes; the limit is {MANIFEST_MAX_SIZE}", bytes.len()));
         }
         let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        match str::from_utf8(&bytes[..end]).map(DeTable::parse) {
-            Ok(Ok(table)) => Ok(Self(table.into_inner())),
-            Ok(Err(error)) => match error.span() {
-                Some(at) => fail(format!("line {}: {}", line_of(bytes, at.start), error.message())),
+        let line = |offset| line_of(bytes, offset);
+        let text = match str::from_utf8(&bytes[..end]) {
+            Ok(text) => text,
+            Err(error) => return fail(format!("line {} is not UTF-8", line(error.valid_up_to()))),
+        };
+        if let Err(error) = check_nesting(text) {
+            return fail(format!("line {}: {error}", line(error.offset)));
+        }
+        match DeTable::parse(text) {
+            Ok(table) => Ok(Self(table.into_inner())),
+            Err(error) => match error.span() {
+                Some(at) => fail(format!("line {}: {}", line(at.start), error.message())),
                 None => fail(error.message().to_owned()),
             },
-            Err(error) => {
-                fail(format!("line {} is not UTF-8", line_of(bytes, error.valid_up_to())))
-            }
         }
     }
 

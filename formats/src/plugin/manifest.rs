@@ -1,4 +1,4 @@
-//! A plugin's manifest: at most 16 KiB of TOML, nested at most 80 deep.
+//! A plugin's manifest, which is TOML.
 
 use std::collections::BTreeMap;
 

@@ -1,11 +1,11 @@
-//! The policy file: at most 256 KiB of TOML, nested at most 80 deep.
+//! The policy file, which is TOML.
 
 use std::collections::BTreeMap;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use tenon_abi::Version;
-use tenon_formats::plugin::line_of;
+use tenon_formats::plugin::{check_nesting, line_of};
 use toml::de::DeTable;
 
 use super::range::Range;
@@ -75,6 +75,7 @@ impl Rules {
         };
         let text = str::from_utf8(bytes)
             .map_err(|error| (line(error.valid_up_to()), "not UTF-8; save it as UTF-8".into()))?;
+        check_nesting(text).map_err(|error| (line(error.offset), error.to_string()))?;
         let mut table = DeTable::parse(text).map_err(located)?;
 
         // Before the other keys, which a later schema may have changed.

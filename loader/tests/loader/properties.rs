@@ -126,14 +126,34 @@ proptest! {
 }
 
 #[test]
-fn deep_nesting_is_refused_without_deep_recursion() {
-    for nested in [
+fn deep_nesting_is_refused_on_a_small_stack() {
+    let key = format!("{}a", "a.".repeat(20));
+    // The parser goes on after a fault, so the broken forms would nest as deep as the whole one.
+    let levels = ["=", "\n=", "=]", "=[", "=[}"].map(|rest| format!("{{{key}{rest}"));
+    let nested = levels.iter().map(|level| format!("a = {}", level.repeat(70))).chain([
         format!("a = {}", "[".repeat(16000)),
         format!("a = {}", "{a=".repeat(5000)),
         format!("{}a = 1", "a.".repeat(7000)),
         format!("[{}a]", "a.".repeat(7000)),
-    ] {
-        assert!(Manifest::parse((manifest() + &nested).as_bytes()).is_err());
-        assert!(Policy::default().add_text(Path::new("p"), nested.as_bytes()).is_err());
-    }
+    ]);
+    let nested: Vec<_> = nested.collect();
+    let thread = std::thread::Builder::new().stack_size(256 << 10).spawn(|| {
+        for nested in nested {
+            let error = Manifest::parse((manifest() + &nested).as_bytes()).unwrap_err();
+            assert!(error.to_string().contains("nested more than 32 deep"), "{error}");
+            let error = Policy::default().add_text(Path::new("p"), nested.as_bytes()).unwrap_err();
+            assert!(error.message.contains("nested more than 32 deep"), "{error}");
+        }
+    });
+    thread.unwrap().join().unwrap();
+}
+
+#[test]
+fn only_depth_counts_towards_the_limit_of_nesting() {
+    let parse = |unknown: String| Manifest::parse((manifest() + &unknown).as_bytes());
+    let arrays = |depth| format!("a = {}{}", "[".repeat(depth), "]".repeat(depth));
+    assert!(parse(arrays(32)).is_ok() && parse(arrays(33)).is_err());
+    parse(format!("a = [{}]", "{ b.c = [1.5], d.e = 2.5 },\n".repeat(100))).unwrap();
+    parse(format!("a = '{0}' # {0}", "[{.".repeat(100))).unwrap();
+    parse("[[a.b]]\nc.d = 1.5\n".repeat(100)).unwrap();
 }
