@@ -1,8 +1,10 @@
 //! Snapshots: one version of a C interface as data, from which changes to it are judged.
 
 mod diff;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -12,8 +14,10 @@ pub use diff::{Bump, Change, Kind, diff};
 
 /// The version of the file format, which is the `schema` of a snapshot.
 pub const SCHEMA: u32 = 1;
-/// The most bytes that a snapshot may have. JSON nested more than 128 deep is refused too.
+/// The most bytes that a snapshot may have.
 pub const MAX_SIZE: usize = 1 << 20;
+/// The most bytes in the name of a declaration or a field.
+pub const MAX_NAME: usize = 256;
 
 /// Everything that a binary built against one version of an interface depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,9 +144,30 @@ impl Snapshot {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let malformed = |error: serde_json::Error| Error::Malformed(error.to_string());
         match serde_json::from_slice::<Head>(bytes).map_err(malformed)?.schema {
-            SCHEMA => serde_json::from_slice(bytes).map_err(malformed),
+            SCHEMA => serde_json::from_slice::<Self>(bytes).map_err(malformed)?.with_sound_names(),
             other => Err(Error::Schema(other)),
         }
+    }
+
+    /// Each change repeats its item's name, and each field is compared with its namesake. So a long
+    /// name or a repeated one would make a diff quadratic.
+    fn with_sound_names(self) -> Result<Self, Error> {
+        let short = |name: &str| match name.len() {
+            ..=MAX_NAME => Ok(()),
+            _ => Err(Error::Malformed(format!("`{name:.40}...` is longer than {MAX_NAME} bytes"))),
+        };
+        for (name, item) in &self.items {
+            short(name)?;
+            let Item::Struct(Struct { fields, .. }) = item else { continue };
+            let mut seen = BTreeSet::new();
+            for Field { name: field, .. } in fields {
+                short(field)?;
+                if !seen.insert(field) {
+                    return Err(Error::Malformed(format!("`{name}` has two fields `{field}`")));
+                }
+            }
+        }
+        Ok(self)
     }
 }
 
