@@ -9,10 +9,11 @@ use std::ffi::CStr;
 use object::LittleEndian as Le;
 use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64, Sym64};
 use object::read::ReadRef;
-use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, ProgramHeader, Sym};
+use object::read::elf::{FileHeader, GnuHashTable, HashTable, ProgramHeader, Sym};
 
 use crate::image::MAX_OVERLAP;
 use crate::machine::Machine;
+use crate::segments::{bytes_at, dynamic_value};
 
 type Header = FileHeader64<Le>;
 
@@ -131,26 +132,22 @@ struct Tables<'a> {
 
 impl<'a> Tables<'a> {
     fn read(bytes: &'a [u8], segments: &'a [ProgramHeader64<Le>]) -> Result<Self, Error> {
-        let entries = segments.iter().find_map(|segment| segment.dynamic(Le, bytes).ok().flatten());
-        let entries = entries.ok_or(Error::Damaged("it has no dynamic segment"))?;
+        let segment = segments.iter().rfind(|segment| segment.p_type(Le) == elf::PT_DYNAMIC);
+        let segment = segment.ok_or(Error::Damaged("it has no dynamic segment"))?;
+        let count = segment.p_filesz(Le) as usize / size_of::<Dyn64<Le>>();
+        let entries = bytes_at(bytes, segments, segment.p_vaddr(Le))
+            .and_then(|(_, rest)| rest.read_slice_at(0, count).ok())
+            .ok_or(Error::Damaged("its dynamic entries lie outside its segments"))?;
         Ok(Self { bytes, segments, entries })
     }
 
     fn value(&self, tag: u32) -> Option<u64> {
-        let mut live = self.entries.iter().take_while(|it| it.tag32(Le) != Some(elf::DT_NULL));
-        live.find(|entry| entry.tag32(Le) == Some(tag)).map(|entry| entry.d_val(Le))
+        dynamic_value(self.entries, tag)
     }
 
     /// The file offset of a table, and the bytes from there to the end of its segment.
     fn table(&self, tag: u32) -> Option<(usize, &'a [u8])> {
-        let address = self.value(tag)?;
-        let mut loaded = self.segments.iter().filter(|it| it.p_type(Le) == elf::PT_LOAD);
-        loaded.find_map(|segment| {
-            let within = usize::try_from(address.checked_sub(segment.p_vaddr(Le))?).ok()?;
-            let rest =
-                segment.data(Le, self.bytes).ok()?.get(within..).filter(|it| !it.is_empty())?;
-            Some((segment.p_offset(Le) as usize + within, rest))
-        })
+        bytes_at(self.bytes, self.segments, self.value(tag)?)
     }
 
     /// Only a hash table tells how many symbols there are.
@@ -158,6 +155,8 @@ impl<'a> Tables<'a> {
         match self.table(elf::DT_GNU_HASH) {
             Some((_, table)) => {
                 let table = GnuHashTable::<Header>::parse(Le, table).ok()?;
+                // The count goes up from here in 32 bits, by one for each word of the table.
+                u32::try_from(table.symbol_base() as usize + self.bytes.len() / 4).ok()?;
                 Some(table.symbol_table_length(Le).unwrap_or(0))
             }
             None => {

@@ -25,6 +25,7 @@ impl From<FileError> for Reason {
             FileError::Truncated { .. } | FileError::Malformed(_) => {
                 reason(Code::Damaged).advise("install it again")
             }
+            FileError::PastLimit { .. } => reason(Code::Damaged),
             FileError::NoteTooLarge(_) => reason(Code::BadManifest),
         }
     }

@@ -20,7 +20,7 @@ pub const MAX_ENTRIES: usize = 1 << 22;
 pub const MAX_NAME: usize = 1 << 16;
 /// The most bytes in an image's triple or architecture.
 pub const MAX_LABEL: usize = 256;
-/// The most loadable segments in a program.
+/// The most program headers in a program.
 pub const MAX_SEGMENTS: usize = 256;
 /// Entries may share names, but all names together are at most this many times the file's size.
 pub const MAX_NAME_SHARING: usize = 16;

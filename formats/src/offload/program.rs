@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use object::elf::{ET_REL, FileHeader64, PT_LOAD, SHF_ALLOC, SHT_DYNSYM, SHT_RELA};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
+use object::elf::{ET_REL, FileHeader64, SHF_ALLOC, SHT_DYNSYM, SHT_RELA};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, SymbolIndex};
 
 use super::entry::{LONG, SHORT, decode};
 use super::{Binary, Entry, Error, MAX_NAME, MAX_NAME_SHARING, MAX_SEGMENTS, text};
+use crate::segments::bytes_at;
 
 type Header = FileHeader64<LE>;
 
@@ -117,19 +118,14 @@ impl<'a> Elf<'a> {
     }
 
     fn named(&self, entries: Vec<Entry>) -> Result<Vec<NamedEntry<'a>>, Error> {
-        let headers = self.header.program_headers(LE, self.file).map_err(damaged)?;
-        let segments: Vec<_> = (headers.iter().filter(|segment| segment.p_type(LE) == PT_LOAD))
-            .filter_map(|segment| Some((segment.p_vaddr(LE), segment.data(LE, self.file).ok()?)))
-            .collect();
+        let segments = self.header.program_headers(LE, self.file).map_err(damaged)?;
         if segments.len() > MAX_SEGMENTS {
-            return Err(Error::Limit { what: "loadable segments", limit: MAX_SEGMENTS });
+            return Err(Error::Limit { what: "program headers", limit: MAX_SEGMENTS });
         }
         let limit = self.file.len().saturating_mul(MAX_NAME_SHARING);
         let mut total = 0;
         let name = |entry: Entry| {
-            let rest = segments.iter().find_map(|&(start, bytes)| {
-                bytes.get(entry.name.checked_sub(start)? as usize..).filter(|rest| !rest.is_empty())
-            });
+            let rest = bytes_at(self.file, segments, entry.name).map(|(_, rest)| rest);
             let name = text(rest.unwrap_or_default(), MAX_NAME, "an entry's name")?;
             total += name.len();
             if total > limit {

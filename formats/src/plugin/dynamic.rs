@@ -4,11 +4,13 @@ use object::elf::{self, Dyn64, GnuHashHeader, HashHeader, ProgramHeader64, Sym64
 use object::{LittleEndian as LE, U16, U32};
 
 use super::file::{FileError, Reader};
+use crate::segments::{dynamic_value, file_range};
 
-const MAX_ENTRIES: u64 = 4096;
+const MAX_ENTRIES: usize = 4096;
 /// Real chains hold a few symbols. The limit ends one that loops.
 const MAX_CHAIN: usize = 4096;
-const ENDLESS: FileError = FileError::Malformed("its symbol hash table has an endless chain");
+const ENDLESS: FileError =
+    FileError::PastLimit { limit: MAX_CHAIN, what: "symbols in a hash chain" };
 
 /// File offsets of the tables that a look-up needs.
 #[derive(Debug)]
@@ -23,27 +25,19 @@ pub(super) struct Dynamic {
 
 impl Dynamic {
     pub fn read(reader: &Reader, segments: &[ProgramHeader64<LE>]) -> Result<Self, FileError> {
-        let of_type = |kind| segments.iter().filter(move |s| s.p_type.get(LE) == kind);
-        let offset_of = |address: u64| {
-            let offset = of_type(elf::PT_LOAD).find_map(|segment| {
-                let within = address.checked_sub(segment.p_vaddr.get(LE))?;
-                (within < segment.p_filesz.get(LE)).then(|| segment.p_offset.get(LE) + within)
-            });
+        let offset_of = |address| {
+            let offset = file_range(segments, address).map(|range| range.start);
             offset.ok_or(FileError::Malformed("its dynamic tables lie outside its segments"))
         };
-        let segment = of_type(elf::PT_DYNAMIC)
-            .next()
-            .ok_or(FileError::Malformed("it has no dynamic segment"))?;
-        let count = (segment.p_filesz.get(LE) / size_of::<Dyn64<LE>>() as u64).min(MAX_ENTRIES);
-        let entries: Vec<Dyn64<LE>> =
-            reader.array(offset_of(segment.p_vaddr.get(LE))?, count as usize)?;
+        let segment = segments.iter().rfind(|segment| segment.p_type.get(LE) == elf::PT_DYNAMIC);
+        let segment = segment.ok_or(FileError::Malformed("it has no dynamic segment"))?;
+        let count = segment.p_filesz.get(LE) as usize / size_of::<Dyn64<LE>>();
+        if count > MAX_ENTRIES {
+            return Err(FileError::PastLimit { limit: MAX_ENTRIES, what: "dynamic entries" });
+        }
+        let entries: Vec<Dyn64<LE>> = reader.array(offset_of(segment.p_vaddr.get(LE))?, count)?;
 
-        let value = |tag: u32| {
-            let mut live =
-                entries.iter().take_while(|e| e.d_tag.get(LE) != u64::from(elf::DT_NULL));
-            live.find(|entry| entry.d_tag.get(LE) == u64::from(tag))
-                .map(|entry| entry.d_val.get(LE))
-        };
+        let value = |tag| dynamic_value(&entries, tag);
         let table = |tag| value(tag).map(offset_of).transpose();
         let required = |tag| table(tag)?.ok_or(FileError::Malformed("it has no dynamic symbols"));
         Ok(Self {

@@ -17,7 +17,7 @@ use super::dynamic::Dynamic;
 
 /// Read in one go. In most files it holds the headers, the notes and the symbols.
 const HEAD_SIZE: u64 = 8192;
-const MAX_SEGMENTS: u16 = 256;
+const MAX_SEGMENTS: usize = 256;
 const MAX_NOTES: usize = 1024;
 /// One for each major version is allowed; this bounds the text that one file can have parsed.
 const MAX_OUR_NOTES: usize = 16;
@@ -51,6 +51,14 @@ pub enum FileError {
     /// Its headers contradict themselves.
     #[error("is damaged: {0}")]
     Malformed(&'static str),
+    /// It has far more of something than any linker writes.
+    #[error("has more than {limit} {what}")]
+    PastLimit {
+        /// The most that is read.
+        limit: usize,
+        /// What was counted.
+        what: &'static str,
+    },
     /// A note of ours is longer than [`tenon_abi::MANIFEST_MAX_SIZE`].
     #[error("has a manifest of {0} bytes; the limit is {max}", max = tenon_abi::MANIFEST_MAX_SIZE)]
     NoteTooLarge(u64),
@@ -158,19 +166,19 @@ impl Reader {
 
     /// The segments, once they and the section headers are known to lie within the file.
     fn segments(&self, header: &FileHeader64<LE>) -> Result<Vec<ProgramHeader64<LE>>, FileError> {
-        let count = header.e_phnum.get(LE);
-        if usize::from(header.e_phentsize.get(LE)) != size_of::<ProgramHeader64<LE>>()
-            || count > MAX_SEGMENTS
-        {
-            return Err(FileError::Malformed("its program headers have an absurd size or number"));
+        let count = usize::from(header.e_phnum.get(LE));
+        if usize::from(header.e_phentsize.get(LE)) != size_of::<ProgramHeader64<LE>>() {
+            return Err(FileError::Malformed("its program headers have the wrong size"));
+        }
+        if count > MAX_SEGMENTS {
+            return Err(FileError::PastLimit { limit: MAX_SEGMENTS, what: "program headers" });
         }
         // The loader ignores sections. But their table comes last, so it shows any truncation.
         if header.e_shoff.get(LE) != 0 {
             let size = u64::from(header.e_shnum.get(LE)) * u64::from(header.e_shentsize.get(LE));
             self.require(header.e_shoff.get(LE), size)?;
         }
-        let segments: Vec<ProgramHeader64<LE>> =
-            self.array(header.e_phoff.get(LE), count.into())?;
+        let segments: Vec<ProgramHeader64<LE>> = self.array(header.e_phoff.get(LE), count)?;
         for segment in segments.iter().filter(|segment| segment.p_type.get(LE) != elf::PT_NULL) {
             self.require(segment.p_offset.get(LE), segment.p_filesz.get(LE))?;
         }
@@ -235,7 +243,6 @@ impl SharedObject {
     /// The descriptors of the notes that have Tenon as their owner and this type.
     pub fn notes(&self, kind: u32) -> Result<Vec<Vec<u8>>, FileError> {
         const HEADER_SIZE: u64 = size_of::<NoteHeader64<LE>>() as u64;
-        const TOO_MANY: FileError = FileError::Malformed("it has an absurd number of notes");
         let mut found: Vec<(u64, Vec<u8>)> = Vec::new();
         let mut walked = 0;
         for segment in self.segments.iter().filter(|s| s.p_type.get(LE) == elf::PT_NOTE) {
@@ -245,7 +252,7 @@ impl SharedObject {
             while next + HEADER_SIZE <= size {
                 walked += 1;
                 if walked > MAX_NOTES {
-                    return Err(TOO_MANY);
+                    return Err(FileError::PastLimit { limit: MAX_NOTES, what: "notes" });
                 }
                 let note: NoteHeader64<LE> = self.reader.one(start + next)?;
                 let owner = next + HEADER_SIZE;
@@ -266,7 +273,7 @@ impl SharedObject {
                     continue;
                 }
                 if found.len() == MAX_OUR_NOTES {
-                    return Err(TOO_MANY);
+                    return Err(FileError::PastLimit { limit: MAX_OUR_NOTES, what: "manifests" });
                 }
                 if text + length > size {
                     return Err(FileError::Malformed("a note runs past the end of its segment"));

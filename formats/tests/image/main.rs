@@ -2,6 +2,7 @@
 
 mod build;
 mod containers;
+mod cpu;
 mod elf;
 mod matching;
 mod properties;
