@@ -27,6 +27,7 @@ tenon_status plugin_device_open(tenon_instance *instance, uint32_t index,
     }
     device->objects.previous = device->objects.next = &device->objects;
     pthread_mutex_init(&device->lock, NULL);
+    pthread_mutex_init(&device->memory_lock, NULL);
 
     cl_int result;
     device->context = device->cl->CreateContext(NULL, 1, &found->id, NULL, NULL, &result);
@@ -46,6 +47,7 @@ tenon_status plugin_device_close(tenon_device *device, tenon_error *error) {
     if (device->context)
         device->cl->ReleaseContext(device->context);
     pthread_mutex_destroy(&device->lock);
+    pthread_mutex_destroy(&device->memory_lock);
     free(device);
     return status;
 }

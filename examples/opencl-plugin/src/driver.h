@@ -13,7 +13,8 @@
     X(SVMAlloc) X(SVMFree) X(EnqueueSVMMemcpy) X(EnqueueSVMMemFill)                                \
     X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(ReleaseProgram)            \
     X(CreateKernel) X(GetKernelInfo) X(GetKernelArgInfo) X(GetKernelWorkGroupInfo)                 \
-    X(SetKernelArg) X(SetKernelArgSVMPointer) X(EnqueueNDRangeKernel) X(ReleaseKernel)             \
+    X(SetKernelArg) X(SetKernelArgSVMPointer) X(SetKernelExecInfo)                                 \
+    X(EnqueueNDRangeKernel) X(ReleaseKernel)                                                       \
     X(CreateCommandQueueWithProperties) X(Flush) X(Finish) X(ReleaseCommandQueue)                  \
     X(EnqueueMarkerWithWaitList) X(EnqueueBarrierWithWaitList)                                     \
     X(GetEventInfo) X(WaitForEvents) X(RetainEvent) X(ReleaseEvent)

@@ -37,9 +37,12 @@ struct tenon_device {
     const hardware *hardware;
     cl_context context;
     tenon_stream_pool pool;
-    pthread_mutex_t lock; // Guards the fields below, and the `cl_event` of each stream and event.
+    pthread_mutex_t lock; // Guards `objects`, and the `cl_event` of each stream and event.
     object objects;       // The head of a ring, newest first.
-    void *allocations;    // A `tsearch` tree, by address.
+
+    pthread_mutex_t memory_lock; // Guards the two fields below.
+    void *allocations;           // A `tsearch` tree, by address.
+    size_t allocation_count;
 };
 
 struct tenon_module {
@@ -54,6 +57,9 @@ const hardware *find_hardware(tenon_instance *instance, uint32_t index, tenon_er
 void device_own(tenon_device *device, object *owned, void (*destroy)(tenon_device *, void *));
 // Ends an object of the device.
 tenon_status device_drop(tenon_device *device, object *owned);
+
+// Lets a kernel reach all of the device's memory. The caller holds `memory_lock`.
+cl_int memory_declare(tenon_device *device, cl_kernel kernel);
 
 extern const tenon_stream_ops stream_ops;
 extern const tenon_native_handles native_handles;

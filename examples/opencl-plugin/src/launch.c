@@ -8,7 +8,6 @@
 struct tenon_kernel {
     object object;
     cl_kernel code;
-    pthread_mutex_t lock; // Arguments are state in `code`, from being set until it is queued.
     size_t max_threads;
     uint64_t max_shared_size;
     uint32_t args_size, param_count;
@@ -118,7 +117,6 @@ static void destroy_kernel(tenon_device *device, void *object) {
     tenon_kernel *kernel = object;
     if (kernel->code)
         device->cl->ReleaseKernel(kernel->code);
-    pthread_mutex_destroy(&kernel->lock);
 }
 
 tenon_status plugin_kernel_open(tenon_device *device, tenon_module *module,
@@ -137,7 +135,6 @@ tenon_status plugin_kernel_open(tenon_device *device, tenon_module *module,
     tenon_kernel *kernel = calloc(1, sizeof *kernel + desc.param_count * sizeof(tenon_param));
     if (!kernel)
         return no_memory(error);
-    pthread_mutex_init(&kernel->lock, NULL);
     device_own(device, &kernel->object, destroy_kernel);
     tenon_status status = read_params(kernel, &desc, error);
     if (status == TENON_OK)
@@ -162,6 +159,7 @@ static tenon_status within(const char *what, uint64_t value, uint64_t least, uin
 }
 
 typedef struct launch {
+    tenon_device *device;
     tenon_kernel *kernel;
     tenon_launch_desc desc;
     size_t global[3], local[3];
@@ -190,25 +188,26 @@ static tenon_status shape(launch *it, const tenon_device_info *limits, tenon_err
     return within("bytes of arguments", desc->args_size, size, size, error);
 }
 
-// Queueing captures the arguments (LAUNCH-03), after which another thread may set its own.
+// Arguments are state in the `cl_kernel` until queueing captures them (LAUNCH-03). The lock keeps
+// other threads from setting theirs meanwhile, and from freeing what has been declared.
 static cl_int enqueue_launch(const driver *cl, cl_command_queue queue, void *details,
                              cl_event *end) {
     launch *it = details;
     tenon_kernel *kernel = it->kernel;
-    cl_int result = CL_SUCCESS;
-    pthread_mutex_lock(&kernel->lock);
+    pthread_mutex_lock(&it->device->memory_lock);
+    cl_int result = memory_declare(it->device, kernel->code);
     for (uint32_t i = 0; i < kernel->param_count && result == CL_SUCCESS; i++)
         result = set_argument(cl, kernel, i, it->desc.args, it->desc.shared_size);
     if (result == CL_SUCCESS)
         result = cl->EnqueueNDRangeKernel(queue, kernel->code, 3, NULL, it->global, it->local, 0,
                                           NULL, end);
-    pthread_mutex_unlock(&kernel->lock);
+    pthread_mutex_unlock(&it->device->memory_lock);
     return result;
 }
 
 tenon_status plugin_launch(tenon_device *device, tenon_stream *stream, tenon_kernel *kernel,
                            const tenon_launch_desc *given, tenon_error *error) {
-    launch it = {.kernel = kernel};
+    launch it = {.device = device, .kernel = kernel};
     TENON_TRY(tenon_read_launch_desc(&it.desc, given, error));
     TENON_TRY(no_flags(it.desc.flags, error));
     TENON_TRY(shape(&it, &device->hardware->info, error));

@@ -25,9 +25,10 @@ static int by_address(const void *left, const void *right) {
 static void destroy_allocation(tenon_device *device, void *object) {
     allocation *memory = object;
     // Forgotten first: once it is free, another thread may be given the same address.
-    pthread_mutex_lock(&device->lock);
-    tdelete(memory, &device->allocations, by_address);
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_lock(&device->memory_lock);
+    if (tdelete(memory, &device->allocations, by_address))
+        device->allocation_count--;
+    pthread_mutex_unlock(&device->memory_lock);
     if (memory->is_svm)
         device->cl->SVMFree(device->context, pointer(memory->address));
     else
@@ -74,9 +75,10 @@ tenon_status plugin_memory_alloc(tenon_device *device, uint32_t kind, uint64_t l
         return tenon_fail(error, TENON_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes", length);
     }
     device_own(device, &memory->object, destroy_allocation);
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->memory_lock);
     bool listed = tsearch(memory, &device->allocations, by_address);
-    pthread_mutex_unlock(&device->lock);
+    device->allocation_count += listed;
+    pthread_mutex_unlock(&device->memory_lock);
     if (!listed) {
         device_drop(device, &memory->object);
         return no_memory(error);
@@ -90,11 +92,32 @@ tenon_status plugin_memory_free(tenon_device *device, uint32_t kind, uint64_t ad
     TENON_TRY(check_kind(kind, error));
     if (address == 0)
         return TENON_OK;
-    pthread_mutex_lock(&device->lock);
+    pthread_mutex_lock(&device->memory_lock);
     allocation **node = tfind(&(allocation){.address = address}, &device->allocations, by_address);
     allocation *memory = *node;
-    pthread_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->memory_lock);
     return device_drop(device, &memory->object);
+}
+
+static void list_svm(const void *node, VISIT visit, void *cursor) {
+    const allocation *memory = *(allocation *const *)node;
+    void ***next = cursor;
+    if (memory->is_svm && (visit == postorder || visit == leaf))
+        *(*next)++ = pointer(memory->address);
+}
+
+// A kernel may follow an address that it finds in a struct or in memory, and OpenCL must be told.
+cl_int memory_declare(tenon_device *device, cl_kernel kernel) {
+    void **list = calloc(device->allocation_count + 1, sizeof *list), **end = list;
+    if (!list)
+        return CL_OUT_OF_HOST_MEMORY;
+    twalk_r(device->allocations, list_svm, &end);
+    cl_int result = CL_SUCCESS;
+    if (end != list)
+        result = device->cl->SetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                                               (end - list) * sizeof *list, list);
+    free(list);
+    return result;
 }
 
 typedef struct transfer {
