@@ -5,7 +5,8 @@
 
 #include "internal.h"
 
-// An allocation's `object` lies just before it.
+// An allocation's `object` lies just before it. For memory that the host cannot touch, keep the
+// objects apart and find them by address, as with `tsearch`.
 _Static_assert(sizeof(object) <= ALIGNMENT, "no room for the object");
 
 static void *pointer(uint64_t address) {
