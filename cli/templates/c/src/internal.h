@@ -5,7 +5,7 @@
 #include <tenon/plugin.h>
 #include <tenon/stream_pool.h>
 
-#define ALIGNMENT 64
+#define ALIGNMENT 16 // What `malloc` gives.
 #define MAX_GRID UINT32_MAX
 #define MAX_BLOCK_THREADS 1024
 #define MAX_SHARED_SIZE 16384

@@ -7,7 +7,8 @@
 
 // An allocation's `object` lies just before it. For memory that the host cannot touch, keep the
 // objects apart and find them by address, as with `tsearch`.
-_Static_assert(sizeof(object) <= ALIGNMENT, "no room for the object");
+#define HEADER (2 * ALIGNMENT)
+_Static_assert(sizeof(object) <= HEADER, "no room for the object");
 
 static void *pointer(uint64_t address) {
     return (void *)(uintptr_t)address;
@@ -26,19 +27,18 @@ tenon_status plugin_memory_alloc(tenon_device *device, uint32_t kind, uint64_t l
     *address = 0;
     if (length == 0)
         return TENON_OK;
-    void *block;
-    if (length > device->instance->memory_size ||
-        posix_memalign(&block, ALIGNMENT, ALIGNMENT + length) != 0)
+    void *block = length <= device->instance->memory_size ? malloc(HEADER + length) : NULL;
+    if (!block)
         return tenon_fail(error, TENON_OUT_OF_MEMORY, "cannot allocate %" PRIu64 " bytes", length);
     device_own(device, block, free);
-    *address = (uintptr_t)block + ALIGNMENT;
+    *address = (uintptr_t)block + HEADER;
     return TENON_OK;
 }
 
 tenon_status plugin_memory_free(tenon_device *device, uint32_t kind, uint64_t address,
                                 tenon_error *error) {
     TENON_TRY(check_kind(kind, error));
-    return address ? device_drop(device, pointer(address - ALIGNMENT)) : TENON_OK;
+    return address ? device_drop(device, pointer(address - HEADER)) : TENON_OK;
 }
 
 static tenon_status copy(void *to, const void *from, uint64_t length) {
