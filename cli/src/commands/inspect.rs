@@ -1,5 +1,7 @@
 //! `tenon inspect`: what a plugin, a runtime or a program says about itself.
 
+mod program;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -7,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tenon_abi::{ENTRY_POINT, Version};
 use tenon_formats::plugin::{Bootstrap, SharedObject};
-use tenon_loader::{Machine, Reason, RuntimeInfo};
+use tenon_loader::{Code, Machine, Reason, RuntimeInfo};
 
 use crate::output::{self, Inert, outln};
 use crate::{Exit, plugins, verdicts};
@@ -24,11 +26,16 @@ pub struct Args {
 enum Subject {
     Plugin { machine: Machine, has_entry_point: bool, notes: Vec<Bootstrap> },
     Runtime(Machine, RuntimeInfo),
+    Program(program::Report),
 }
 
 pub fn run(Args { file, json }: Args) -> anyhow::Result<Exit> {
     plugins::require_readable(&file)?;
-    let subject = read(&file);
+    let mut subject = read(&file);
+    let may_offload = matches!(&subject, Err(reason) if reason.code == Code::NotAPlugin);
+    if may_offload && let Some(report) = program::read(&file)? {
+        subject = report.map(Subject::Program);
+    }
     if json {
         let mut document = match &subject {
             Ok(subject) => subject.json(),
@@ -72,6 +79,7 @@ impl Subject {
                 print_layouts(&runtime.layouts);
                 list("extensions", &runtime.extensions);
             }
+            Self::Program(report) => report.print(),
         }
     }
 
@@ -90,6 +98,7 @@ impl Subject {
                 "layouts": layouts_json(&runtime.layouts),
                 "extensions": runtime.extensions,
             }),
+            Self::Program(report) => json!(report),
         }
     }
 }

@@ -21,6 +21,7 @@ const CONSTRUCTOR_OR_ENTER: u32 = 2;
 const DESTRUCTOR: u32 = 4;
 const INDIRECT: u32 = 8;
 const REQUIRES: u32 = 0x10;
+const VIRTUAL_TABLE: u32 = 0x20;
 
 /// One entry. Its pointers are addresses in the program that it came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +47,8 @@ pub enum Role {
     Link,
     /// A function. The image's symbol is a variable that holds the device's version of it.
     Indirect,
+    /// A class's virtual table, for device code that looks up the device's version of a call.
+    VirtualTable,
     /// A function to run once the image is loaded. Later compilers leave this to the image.
     Constructor,
     /// A function to run before the image is unloaded.
@@ -66,6 +69,7 @@ impl Role {
             Self::Variable => "variable",
             Self::Link => "link",
             Self::Indirect => "indirect",
+            Self::VirtualTable => "virtual-table",
             Self::Constructor => "constructor",
             Self::Destructor => "destructor",
             Self::Requires(_) => "requires",
@@ -82,6 +86,7 @@ impl Role {
             (0 | CONSTRUCTOR_OR_ENTER, _) => Self::Variable,
             (LINK, _) => Self::Link,
             (INDIRECT, _) => Self::Indirect,
+            (VIRTUAL_TABLE, _) => Self::VirtualTable,
             (REQUIRES, _) => Self::Requires(data),
             _ => Self::Unknown(flags),
         }

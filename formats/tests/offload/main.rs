@@ -89,6 +89,7 @@ fn both_layouts_give_the_same_roles_whichever_entry_is_first() {
         (0x4000, 0, 2, 0, Role::Constructor),
         (0x4000, 0, 4, 0, Role::Destructor),
         (0x4000, 8, 8, 0, Role::Indirect),
+        (0x4000, 24, 0x20, 0, Role::VirtualTable),
         (0, 0, 0x10, 8, Role::Requires(8)),
         (0x4000, 8, 0x40, 0, Role::Unknown(0x40)),
     ];
