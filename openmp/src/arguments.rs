@@ -7,7 +7,8 @@ use tenon_openmp_mapping::{Error, Item, MapType};
 
 use crate::clang::{Lists, Mapper};
 
-pub type Items = SmallVec<[Item; 16]>;
+/// Clang 22 has two items for each section of a pointer, so this holds 16 of those in place.
+pub type Items = SmallVec<[Item; 32]>;
 
 /// What a mapper's code adds its components to.
 #[derive(Debug)]

@@ -77,6 +77,8 @@ impl Library {
                 Role::Requires(clauses) => policy::require(clauses),
                 // That language's runtime gets a registration of its own.
                 Role::OtherLanguage(_) => {}
+                // Only code for a GPU looks calls up in these.
+                Role::VirtualTable => {}
                 Role::Unknown(flags) => {
                     return Err(format!("the entry {name:?} has the unknown flags {flags:#x}"));
                 }

@@ -15,7 +15,22 @@ pub struct Dimension {
     pub stride: usize,
 }
 
+/// More than any array has.
+const MAX_DIMENSIONS: usize = 16;
+
 impl Dimension {
+    /// How many dimensions there are, given the item's size and a way to read them in turn.
+    ///
+    /// If the innermost length is a constant, the size is their number. If it is not, clang leaves
+    /// there the bytes of that many elements. So the element is the first that fits either reading.
+    pub fn number(size: usize, read: impl Fn(usize) -> Self) -> Option<usize> {
+        (2..=MAX_DIMENSIONS + 1).find(|&number| {
+            let (inner, element) = (read(number - 2), read(number - 1));
+            let bytes = inner.count.checked_mul(element.stride);
+            (element.offset, element.count) == (0, 1) && (number == size || bytes == Some(size))
+        })
+    }
+
     /// The address of a section's first element, in the array at `base`.
     ///
     /// Clang gives the bytes per index only for the innermost dimension. For the others the stride
@@ -27,9 +42,6 @@ impl Dimension {
         offsets.fold(inner, usize::wrapping_add)
     }
 }
-
-/// More than any array has. It bounds the recursion.
-const MAX_DIMENSIONS: usize = 64;
 
 impl Table {
     /// Visits each contiguous run of the section whose first element is at `item.begin`.
@@ -43,10 +55,6 @@ impl Table {
         mut visit: impl FnMut(&Item) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let [outer @ .., element] = dimensions else { return Ok(()) };
-        if outer.len() > MAX_DIMENSIONS {
-            let what = format!("a section of more than {MAX_DIMENSIONS} dimensions");
-            return Err(item.error(Fault::Unsupported(what)));
-        }
         if outer.iter().any(|dimension| dimension.count == 0) {
             return Ok(());
         }

@@ -134,7 +134,7 @@ unsafe fn update(data: &Data<'_>, lists: &Lists, count: usize) -> Result<(), Err
     Ok(())
 }
 
-/// In place of its start and size, a strided item has its dimensions and their number.
+/// In place of its start, a strided item has the address of its dimensions.
 unsafe fn update_strided(
     data: &Data<'_>,
     lists: &Lists,
@@ -144,26 +144,31 @@ unsafe fn update_strided(
     // SAFETY: the caller's promise.
     let (item, mapper, types) =
         unsafe { (lists.item(index)?, lists.mapper(index), clang::array(lists.types, count)) };
+    let refuse = |what: &str| {
+        Item { begin: item.base, size: 0, ..item }.error(Fault::Unsupported(what.into()))
+    };
+    let parent = item.map.parent().filter(|&parent| parent < count);
     // SAFETY: the caller's promise.
-    let dimensions = unsafe { clang::array(item.begin as *const Dimension, item.size) };
+    let parent = parent.map(|parent| unsafe { lists.item(parent) }).transpose()?;
+    let first = item.begin as *const Dimension;
+    // SAFETY: reading stops at the last dimension. Before version 22, clang gives a member's
+    // dimensions to its struct, and leaves the member an address on the stack, which is readable.
+    let number = Dimension::number(item.size, |at| unsafe { first.add(at).read_volatile() })
+        .filter(|_| parent.is_none_or(|parent| parent.begin != item.begin))
+        .ok_or_else(|| refuse("a strided section of a struct's member from clang 19 or earlier"))?;
+    // SAFETY: that many were just read.
+    let dimensions = unsafe { clang::array(first, number) };
+
     let is_sibling = |map: &&u64| MapType(**map).parent() == item.map.parent();
-    let begin = match item.map.parent().filter(|&parent| parent < count) {
+    let begin = match parent {
         _ if item.map.has(MapType::POINTER_AND_OBJECT) => {
             Dimension::first_element(data.access.read_pointer(item.base), dimensions)
         }
         None => Dimension::first_element(item.base, dimensions),
         // A member's base is its struct's, and nothing says where in that its array lies. But the
         // item that spans the struct's members begins at the first element, if there is no other.
-        // SAFETY: the caller's promise.
-        Some(parent) if types.iter().filter(is_sibling).count() == 1 => unsafe {
-            lists.item(parent)?.begin
-        },
-        Some(_) => {
-            let what = "a strided member beside other members of its struct in one directive";
-            return Err(
-                Item { begin: item.base, size: 0, ..item }.error(Fault::Unsupported(what.into()))
-            );
-        }
+        Some(parent) if types.iter().filter(is_sibling).count() == 1 => parent.begin,
+        Some(_) => return Err(refuse("a strided member beside others of its struct")),
     };
     let (table, section) = (&data.device.table, Item { begin, ..item });
     let update = |item: &Item| table.update(&data.access, item, data.shared);

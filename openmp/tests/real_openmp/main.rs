@@ -1,1 +1,8 @@
-fn main() {}
+//! Programs built by clang 16, 19 and 22, run unmodified on the staged libomptarget.
+
+mod inspect;
+mod libraries;
+mod ompt;
+mod programs;
+mod refusals;
+mod toolchain;

@@ -29,7 +29,7 @@ pub struct Construct<'a, M> {
     held: SmallVec<[Held; FEW]>,
     /// Where the entries after the first few are in `held`, by host address.
     positions: BTreeMap<usize, usize>,
-    uses: SmallVec<[Use; FEW]>,
+    uses: SmallVec<[Use; 2 * FEW]>,
     /// The index of each private item, and its storage.
     privates: SmallVec<[(usize, u64); FEW]>,
 }

@@ -142,3 +142,12 @@ fn a_strided_section_is_visited_in_its_longest_runs() {
     fake.enter(&mut [item(0..192, M(0))]).unwrap();
     assert_eq!(runs(&[[1, 3, 64], [0, 8, 4], element]), Err(Fault::Overlap(0..192)));
 }
+
+#[test]
+fn the_number_of_dimensions_is_found_from_either_meaning_of_the_size() {
+    // Of `int t[4][6][8]`: t[0:2:2][0:1][1:3:2], whose second dimension looks like an element.
+    let all = [[0, 2, 384], [0, 1, 32], [1, 3, 8], [0, 1, 4]];
+    let all = all.map(|[offset, count, stride]| Dimension { offset, count, stride });
+    assert_eq!([4, 12].map(|size| Dimension::number(size, |at| all[at])), [Some(4); 2]);
+    assert_eq!(Dimension::number(0, |_| all[2]), None);
+}

@@ -26,7 +26,9 @@ int main(void) {
     void *buffer = omp_target_alloc(sizeof a, 0);
     CHECK(omp_target_memcpy(buffer, a, sizeof a, 0, 0, 0, host) == 0);
     CHECK(omp_target_memcpy(b, buffer, sizeof a, 0, 0, host, 0) == 0);
-    CHECK(omp_target_memcpy(buffer, buffer, 4, 8, 0, 0, 0) == 0);
+    void *other = omp_target_alloc(sizeof a, 1);
+    CHECK(omp_target_memcpy(other, buffer, 4, 8, 0, 1, 0) == 0);
+    omp_target_free(other, 1);
     CHECK(omp_target_associate_ptr(a, buffer, sizeof a, 0, 0) == 0);
     CHECK(omp_target_disassociate_ptr(a, 0) == 0);
     omp_target_free(buffer, 0);
