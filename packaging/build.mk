@@ -25,3 +25,20 @@ install:
 	$(MAKE) --no-print-directory all STAGE=$(OUT)/stage-to-install
 	packaging/install-tree $(OUT)/stage-to-install "$$TENON_DESTDIR" "$$TENON_PREFIX" "$$TENON_LIBDIR"
 	rm -rf $(OUT)/stage-to-install
+
+# Debian packages in DIST. `deb` compiles afresh, offline and reproducibly. `deb-quick` packages what
+# `make` builds in this checkout, to try a change to packaging/debian.
+.PHONY: deb deb-quick
+deb:
+	packaging/build-debs '$(DIST)'
+
+deb-quick:
+	rm -rf $(OUT)/stage-to-deb
+	$(MAKE) --no-print-directory all STAGE=$(OUT)/stage-to-deb
+	packaging/build-debs '$(DIST)' $(OUT)/stage-to-deb
+	rm -rf $(OUT)/stage-to-deb
+
+# `make test-release ONLY=debs` runs one proof.
+.PHONY: test-release
+test-release:
+	packaging/test-release $(ONLY)

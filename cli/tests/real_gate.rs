@@ -4,7 +4,7 @@
 #[expect(dead_code, reason = "shared with the other gate tests")]
 mod fixture;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
@@ -65,7 +65,7 @@ fn a_real_cross_build_by_another_linker_is_judged_for_its_machine() {
 #[test]
 fn debhelper_puts_the_relations_in_the_control_files() {
     let here = Scratch::new();
-    let person = "Tenon <tenon@example.org>";
+    let person = "Tenon <test@tenon.invalid>";
     let package = |name| {
         format!(
             "\nPackage: {name}\nArchitecture: any\nDepends: ${{tenon:Depends}}\n\
@@ -97,42 +97,4 @@ fn debhelper_puts_the_relations_in_the_control_files() {
 
     here.write("debian/plugin/usr/lib/some-linux-gnu/tenon/plugins/b.so", "text");
     assert!(!tool(&here, "dh_tenon", "").run().status.success());
-}
-
-fn rpm_package(here: &Scratch, name: &str, file: &str, bytes: Vec<u8>) -> PathBuf {
-    let source = here.write(name, bytes);
-    let spec = format!(
-        "Name: {name}\nVersion: 1\nRelease: 1\nSummary: test\nLicense: MIT\n%description\ntest\n\
-         %install\ninstall -D {} %{{buildroot}}{file}\n%files\n{file}\n",
-        source.display()
-    );
-    here.write("package.spec", spec);
-    let glue = workspace().join("packaging/rpm");
-    let mut build = tool(here, "rpmbuild", "-bb package.spec");
-    build.arg(format!("--load={}", glue.join("tenon.attr").display()));
-    for definition in [
-        format!("_fileattrsdir {}", glue.display()),
-        format!("_rpmdir {}", here.path("").display()),
-        "_rpmfilename %%{NAME}.rpm".into(),
-        "_build_id_links none".into(),
-    ] {
-        build.arg("--define").arg(definition);
-    }
-    build.run().success();
-    here.path(format!("{name}.rpm"))
-}
-
-#[test]
-fn rpm_refuses_a_plugin_that_needs_a_newer_abi() {
-    let here = Scratch::new();
-    let file = "/usr/lib64/tenon/plugins/a.so";
-    let runtime = rpm_package(&here, "runtime", "/usr/lib64/libtenon.so.1", runtime());
-    let install = |plugin: PathBuf| {
-        let mut rpm = tool(&here, "rpm", "--install --test --dbpath");
-        rpm.args([here.path("db"), runtime.clone(), plugin]).run()
-    };
-    install(rpm_package(&here, "fits", file, plugin(&["needs = ['trace/1']"]))).success();
-    let refused = install(rpm_package(&here, "newer", file, plugin(&NEEDY)));
-    assert!(!refused.status.success());
-    assert_says(refused.stderr, &["tenon-abi-1 >= 1.9 is needed by newer"]);
 }
