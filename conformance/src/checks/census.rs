@@ -42,6 +42,9 @@ pub(super) fn libraries() -> BTreeSet<String> {
 }
 
 fn resident_kib() -> Checked<usize> {
+    // Freed memory that the allocator keeps is no leak, and glibc may keep every aligned block.
+    // SAFETY: it only gives free pages back to the kernel.
+    unsafe { libc::malloc_trim(0) };
     let status = known(fs::read("/proc/self/status"))?;
     let status = String::from_utf8_lossy(&status);
     let field = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));

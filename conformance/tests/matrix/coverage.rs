@@ -44,7 +44,7 @@ fn collect_tested(folder: &Path, tested: &mut BTreeSet<String>) {
                 let Some(ids) = line.strip_prefix("// Rule: ") else { continue };
                 let mut heading = lines[at..].iter().take_while(|it| it.starts_with(['/', '#']));
                 let place = format!("{}:{}", path.display(), at + 1);
-                assert!(heading.any(|line| *line == "#[test]"), "{place} is not above a test");
+                assert!(heading.any(|it| it.starts_with("#[test]")), "{place} is not above a test");
                 for id in ids.split(',').map(str::trim) {
                     assert!(rules::find(id).is_some(), "{place}: there is no rule {id}");
                     tested.insert(id.to_owned());
