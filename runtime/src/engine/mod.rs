@@ -4,7 +4,7 @@
 //!
 //! Two rules hold throughout. No lock is held while a plugin, the dynamic loader or a subscriber
 //! runs. And nothing that a plugin's objects depend on is freed while a thread is
-//! in a call on that plugin, which [`lifecycle::Presence`] tells.
+//! in a call on that plugin, which `lifecycle::Presence` tells.
 
 // Its only outside user is `tenon-capi`, whose declarations carry the full comments.
 #![allow(missing_docs)]
