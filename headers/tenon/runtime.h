@@ -129,14 +129,13 @@ typedef struct tenon_entry {
     const void *address;
     // The symbol, NUL-terminated.
     const char *name;
-    // The bytes of an `TENON_ENTRY_GLOBAL`, or of an `TENON_ENTRY_KERNEL`'s packed arguments;
-    // otherwise 0.
+    // The bytes of a global, or of the packed arguments for `TENON_ENTRY_KERNEL`; otherwise 0.
     uint64_t length;
     // One of `TENON_ENTRY_*`.
     uint32_t kind;
-    // How many parameters an `TENON_ENTRY_KERNEL` has; otherwise 0.
+    // For `TENON_ENTRY_KERNEL`, how many parameters there are; otherwise 0.
     uint32_t param_count;
-    // The parameters of an `TENON_ENTRY_KERNEL`. May be null when there are none.
+    // For `TENON_ENTRY_KERNEL`, the parameters. May be null when there are none.
     const tenon_param *params;
 } tenon_entry;
 

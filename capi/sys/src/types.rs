@@ -60,13 +60,13 @@ pub struct Entry {
     pub address: *const c_void,
     /// The symbol, NUL-terminated.
     pub name: *const c_char,
-    /// The bytes of an `ENTRY_GLOBAL`, or of an `ENTRY_KERNEL`'s packed arguments; otherwise 0.
+    /// The bytes of a global, or of the packed arguments for `ENTRY_KERNEL`; otherwise 0.
     pub length: u64,
     /// One of `ENTRY_*`.
     pub kind: u32,
-    /// How many parameters an `ENTRY_KERNEL` has; otherwise 0.
+    /// For `ENTRY_KERNEL`, how many parameters there are; otherwise 0.
     pub param_count: u32,
-    /// The parameters of an `ENTRY_KERNEL`. May be null when there are none.
+    /// For `ENTRY_KERNEL`, the parameters. May be null when there are none.
     pub params: *const Param,
 }
 
