@@ -59,6 +59,6 @@ fn host_or_missing(number: i64, place: Place<'_>) -> Result<(), String> {
     match number {
         INVALID => fatal(format_args!("{place}the device is omp_invalid_device")),
         _ if number == UNSTATED || number == count => Ok(()),
-        _ => Err(format!("there is no device {number}: the host is number {count}, and the last")),
+        _ => Err(format!("there is no device {number} among the {count} available")),
     }
 }

@@ -6,10 +6,10 @@ use std::ptr;
 use tenon_openmp_mapping::Memory;
 
 use super::routines::{FAILURE, SUCCESS, device, status, watched};
+use crate::clang;
 use crate::device::Device;
 use crate::libomp::{self, Dependence};
 use crate::ompt::Operation;
-use crate::{clang, policy};
 
 /// A copy between two devices passes through the host in pieces of this size.
 const PIECE: usize = 1 << 20;
@@ -26,9 +26,9 @@ impl Location {
             status(routine, Err("a pointer is null".into()));
             return None;
         }
-        // When memory is shared, any host pointer is a device pointer too.
-        let owns = |device: &&Device| device.handle.owns(pointer as u64, 0);
-        Some(Self(device.filter(|device| !policy::memory_is_shared() || owns(device)), pointer))
+        // A device pointer need not be to an allocation of the runtime's: a region may have called
+        // `malloc`, or memory may be shared. On the CPU device, that is the process's own memory.
+        Some(Self(device.filter(|device| device.handle.owns(pointer as u64, 0)), pointer))
     }
 
     fn plus(self, offset: usize) -> Self {

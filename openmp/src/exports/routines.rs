@@ -41,7 +41,13 @@ pub(super) unsafe fn watched<R>(device: &Device, work: impl FnOnce(&Access<'_>) 
     work(&unsafe { Access::new(device, scope.as_deref()) })
 }
 
-/// Libomp has these three too, and answers by calling this one.
+/// Programs call libomp's device queries. It answers by calling this or, failing that, the next
+/// `omp_get_num_devices`, which is ours only if we were loaded after it.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_get_num_devices() -> c_int {
+    select::count()
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_num_devices() -> c_int {
     select::count()

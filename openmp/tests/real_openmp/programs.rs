@@ -73,6 +73,13 @@ fn the_environment_chooses_the_device() {
 }
 
 #[test]
+fn libomp_counts_the_devices_also_when_it_is_loaded_second() {
+    let ours = lib().join("tenon/openmp/libomptarget.so");
+    let run = case(22, "region").env("LD_PRELOAD", ours).run().success();
+    assert_eq!(run.stdout, "device, data on 0 of 4\n");
+}
+
+#[test]
 fn without_the_cpu_plugin_the_reason_is_given_and_the_policy_applies() {
     let folder = tempfile::tempdir().unwrap();
     let policy = folder.path().join("policy.toml");

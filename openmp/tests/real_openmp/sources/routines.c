@@ -28,6 +28,13 @@ static void memory_is_copied_between_any_two_devices(void) {
     free(in);
 }
 
+static void memory_that_a_region_allocated_can_be_copied(void) {
+    int *heap = NULL, value = 0;
+    TARGET(map(from : heap)) *(heap = malloc(sizeof *heap)) = 5; END
+    CHECK(omp_target_memcpy(&value, heap, sizeof value, 0, 0, host, 0) == 0 && value == 5);
+    TARGET(is_device_ptr(heap)) free(heap); END
+}
+
 static void a_rectangle_is_copied_and_nothing_beside_it(void) {
     short in[3][4][5], out[2][3][3] = {0};
     for (int i = 0; i < 60; i++) in[i / 20][i / 5 % 4][i % 5] = i + 1;
@@ -125,6 +132,7 @@ int main(void) {
     host = omp_get_initial_device();
     CHECK(host == 4 && omp_get_num_devices() == 4 && omp_get_device_num() == 4);
     memory_is_copied_between_any_two_devices();
+    memory_that_a_region_allocated_can_be_copied();
     a_rectangle_is_copied_and_nothing_beside_it();
     associated_storage_is_used_until_it_is_disassociated();
 #if __clang_major__ >= 19
