@@ -1,0 +1,10 @@
+//! Clang's container, and its members.
+
+#![no_main]
+
+use libfuzzer_sys::{Corpus, fuzz_target};
+use tenon_formats::image::Format;
+
+fuzz_target!(|bytes: &[u8]| -> Corpus {
+    tenon_fuzz::image::check(Format::ClangOffloadBundle, bytes)
+});

@@ -1,0 +1,10 @@
+//! AMD's ELF files, and their metadata.
+
+#![no_main]
+
+use libfuzzer_sys::{Corpus, fuzz_target};
+use tenon_formats::image::Format;
+
+fuzz_target!(|bytes: &[u8]| -> Corpus {
+    tenon_fuzz::image::check(Format::AmdgpuCodeObject, bytes)
+});

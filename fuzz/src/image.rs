@@ -1,0 +1,32 @@
+//! The check of a GPU image, which is the same in every format.
+
+use libfuzzer_sys::Corpus;
+use tenon_formats::image::{Device, Format, Image, identify};
+
+use crate::{accepted, assert_within, in_linear_memory};
+
+const DEVICES: [&str; 4] = ["sm_75", "sm_120", "gfx90a:sramecc+:xnack-", "gfx1199"];
+
+/// Reads an image as a plugin does. One of another format is left to that format's target.
+pub fn check(format: Format, bytes: &[u8]) -> Corpus {
+    if identify(bytes) != Some(format) {
+        return Corpus::Reject;
+    }
+    in_linear_memory(bytes, || {
+        let Some(image) = accepted(Image::parse(bytes)) else { return };
+        assert_eq!(image.format, format);
+        for member in &image.members {
+            assert_within(bytes, member.bytes);
+            let Some(contents) = accepted(member.contents()).flatten() else { continue };
+            for kernel in &contents.kernels {
+                assert_eq!(contents.kernel(kernel.name.as_bytes()).unwrap().name, kernel.name);
+            }
+        }
+        for device in DEVICES {
+            if let Some(choice) = accepted(image.select(&Device::parse(device).unwrap())) {
+                assert!(choice.rank > 0);
+            }
+        }
+    });
+    Corpus::Keep
+}
