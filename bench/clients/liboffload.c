@@ -1,6 +1,8 @@
 /* liboffload CASE cpu|cuda IMAGE: through LLVM's liboffload. */
 
 #include "measure.h"
+#include <stdbool.h>
+/* It needs the line above. */
 #include <offload/OffloadAPI.h>
 
 static void check(ol_result_t failure) {

@@ -80,6 +80,13 @@ fn c_api(clients: &Clients) -> Vec<Case> {
             0.6,
             both.map(|it| cuda(it, "launch")),
         ),
+        timed(
+            "Do-nothing driver: the same",
+            "cust",
+            Target::None,
+            cuda("tenon", "launch"),
+            cuda("cust", "launch"),
+        ),
         beside_liboffload(
             "Do-nothing driver: acquire and release",
             0.3,

@@ -36,6 +36,8 @@ impl Clients {
         let liboffload = clang("liboffload").arg(format!("-isystem{LLVM}/include"));
         linked(liboffload, &Path::new(LLVM).join("lib"), "-lLLVMOffload").build(at("liboffload"));
 
+        fs::copy(prefix.with_file_name("bench-cust"), at("cust")).unwrap();
+
         clang("null_cuda").arg("-Wl,-soname,libcuda.so.1").shared(at("libcuda.so.1"));
         std::os::unix::fs::symlink("libcuda.so.1", at("libcuda.so")).unwrap();
         clang("kernels").shared(at("cpu.image"));
