@@ -40,7 +40,7 @@ static double gate(void) {
     return ns / count;
 }
 
-static double saxpy(tenon_device *device, tenon_module *module) {
+static double saxpy(tenon_device *device, tenon_module *module, const char *name) {
     struct args {
         uint64_t x, y, n;
         float a;
@@ -49,7 +49,7 @@ static double saxpy(tenon_device *device, tenon_module *module) {
                                   {TENON_PARAM_POINTER, offsetof(struct args, y), 8},
                                   {TENON_PARAM_VALUE, offsetof(struct args, n), 8},
                                   {TENON_PARAM_VALUE, offsetof(struct args, a), 4}};
-    tenon_kernel_desc desc = {sizeof desc, 0, "saxpy", params, 4, sizeof *params, sizeof args, 0};
+    tenon_kernel_desc desc = {sizeof desc, 0, name, params, 4, sizeof *params, sizeof args, 0};
     tenon_launch_desc launch = {
         sizeof launch, 0, {SAXPY_COUNT / 1024, 1, 1}, {1024, 1, 1}, 0, &args, sizeof args, 0};
     tenon_kernel *kernel;
@@ -88,7 +88,7 @@ int main(int argc, char **argv) {
     void *image = read_file(argv[3], &length);
     tenon_module *module;
     OK(tenon_module_load(device, image, length, 0, &module, &error));
-    if (IS("saxpy")) return report(saxpy(device, module));
+    if (IS("saxpy") || IS("guarded")) return report(saxpy(device, module, argv[1]));
 
     REQUIRE(IS("launch") || IS("idle"));
     tenon_kernel_desc desc = {.size = sizeof desc, .name = "empty"};

@@ -81,7 +81,7 @@ fn c_api(clients: &Clients) -> Vec<Case> {
             both.map(|it| cuda(it, "launch")),
         ),
         timed(
-            "Do-nothing driver: the same",
+            "Do-nothing driver: launch and sync",
             "cust",
             Target::None,
             cuda("tenon", "launch"),
@@ -127,6 +127,13 @@ fn cpu_plugin(clients: &Clients) -> Vec<Case> {
             "host OpenMP",
             Ratio(1.1),
             ours("saxpy"),
+            host("saxpy"),
+        ),
+        timed(
+            "CPU: saxpy with a bounds test in each thread",
+            "host OpenMP",
+            None,
+            ours("guarded"),
             host("saxpy"),
         ),
         timed("CPU: 64 MiB copy", "memcpy", Ratio(1.1), ours("copy"), host("copy")),
