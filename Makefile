@@ -8,7 +8,7 @@ TENON_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tenon-tools
 export CARGO_TARGET_DIR TENON_TOOLS
 
 CARGO_BUILD = $(CARGO) build --locked --profile $(PROFILE)
-OUT = $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+OUT = $(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET:%=%/)$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 STAGE = $(OUT)/stage
 
 .DEFAULT_GOAL := all
@@ -41,6 +41,7 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --locked --workspace --test 'real_*' -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps
+	shellcheck $$(git grep -n '^#!.*sh$$' | sed -n 's/:1:#!.*//p')
 
 clean:
 	$(CARGO) clean
