@@ -55,7 +55,7 @@ pub fn for_routine(number: c_int) -> Result<Option<&'static Device>, String> {
 }
 
 fn host_or_missing(number: i64, place: Place<'_>) -> Result<(), String> {
-    let count = count().into();
+    let count = i64::from(count());
     match number {
         INVALID => fatal(format_args!("{place}the device is omp_invalid_device")),
         _ if number == UNSTATED || number == count => Ok(()),

@@ -179,7 +179,9 @@ extern "C" fn omp_target_associate_ptr(
             access.observed(Operation::Associate, sides, size, bind)
         };
         // SAFETY: no host memory is touched.
-        unsafe { watched(device, observe) }.map_err(|fault| format!("{host:#x}: {fault}"))
+        unsafe { watched(device, observe) }.map_err(|_| {
+            format!("{size} bytes at {host:#x} overlap storage that is already present")
+        })
     };
     status(ROUTINE, associate())
 }
