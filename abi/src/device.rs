@@ -78,6 +78,7 @@ pub struct DeviceOptions {
     /// The most streams that the pool may hold (POOL-03). Zero gives `INVALID_ARGUMENT`.
     pub stream_limit: u32,
     /// Zero.
+    #[doc(hidden)]
     pub reserved: u32,
 }
 

@@ -66,6 +66,7 @@ pub struct KernelDesc {
     /// the plugin leaves out if its driver demands that.
     pub args_size: u32,
     /// Zero.
+    #[doc(hidden)]
     pub reserved: u32,
 }
 
@@ -89,5 +90,6 @@ pub struct LaunchDesc {
     /// The bytes at `args`: the `args_size` that the kernel was opened with.
     pub args_size: u32,
     /// Zero.
+    #[doc(hidden)]
     pub reserved: u32,
 }

@@ -12,7 +12,8 @@
 //!   padding. Nothing unwinds across the boundary, and neither side frees what the other allocated.
 //! - **A minor version only appends.** A struct that may grow begins with its `size`, and zero in
 //!   a new field means the old behaviour. Build one with `..Default::default()`, which sets `size`,
-//!   so that your code still compiles when it grows.
+//!   so that your code still compiles when it grows. Never name a `reserved` field: it is renamed
+//!   when it gets a meaning. Nor match on a struct without `..`.
 //! - **Each check lives once.** The host validates handles and ranges. The plugin validates
 //!   images, flags, launch geometry and argument size.
 
