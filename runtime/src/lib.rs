@@ -23,8 +23,8 @@
 //! - **Objects keep what they need alive**, so they may be dropped in any order.
 //! - **Asynchronous work has a scope.** [`Stream::scope`] borrows all that its work uses, and waits
 //!   before it returns. There is no guard to forget, so safe code cannot cause a use after free.
-//! - **Loading and launching are `unsafe`**, since they run native code. A plugin that the gate
-//!   accepts is trusted, as any installed library is.
+//! - **Loading and launching are `unsafe`**, since they run native code, and so is reaching into a
+//!   module's variables. A plugin that the gate accepts is trusted, as any installed library is.
 //! - **A steady launch or copy** allocates nothing, takes no lock, and writes nothing that threads
 //!   share.
 

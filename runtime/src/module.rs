@@ -59,7 +59,12 @@ impl Module {
     }
 
     /// A view of a global variable, as however many `T`s it holds.
-    pub fn global<T: Plain>(&self, name: &str) -> Result<Slice<'_, T>> {
+    ///
+    /// # Safety
+    ///
+    /// The view is written only if the variable is not constant, and only with values that the
+    /// image's own code can take: it may be a pointer that a destructor follows.
+    pub unsafe fn global<T: Plain>(&self, name: &str) -> Result<Slice<'_, T>> {
         Slice::of_global(&self.0.device, module::find_global(self.0.handle, &c_name(name)?)?)
     }
 }

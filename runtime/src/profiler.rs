@@ -15,9 +15,32 @@ use crate::{ActivityKind, Phase, Shape};
 /// It runs on the thread where the activity happens, with no lock held, and may use the runtime.
 /// A panic in it is reported as usual, and goes no further.
 pub fn subscribe(callback: impl Fn(Activity<'_>) + Send + Sync + 'static) -> Subscription {
-    Subscription(tools::subscribe(move |activity| {
-        drop(panic::catch_unwind(AssertUnwindSafe(|| callback(Activity(activity)))));
-    }))
+    let callback = Contained(Some(callback));
+    Subscription(tools::subscribe(move |activity| callback.call(Activity(activity))))
+}
+
+/// A callback that never unwinds into the engine, which may be about to wait for borrowed memory.
+/// That goes for its destructor too: the engine runs it when the last call outlasts the subscription.
+struct Contained<F>(Option<F>);
+
+impl<F: Fn(Activity<'_>)> Contained<F> {
+    fn call(&self, activity: Activity<'_>) {
+        contain(|| self.0.iter().for_each(|callback| callback(activity)));
+    }
+}
+
+impl<F> Drop for Contained<F> {
+    fn drop(&mut self) {
+        contain(|| drop(self.0.take()));
+    }
+}
+
+fn contain(code: impl FnOnce()) {
+    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(code)) {
+        // Dropping a panic's payload may panic in turn, and so on for ever.
+        let again = panic::catch_unwind(AssertUnwindSafe(|| drop(payload)));
+        std::mem::forget(again);
+    }
 }
 
 /// Ends on drop.

@@ -48,7 +48,8 @@ impl Program {
     ///
     /// # Safety
     ///
-    /// As for [`Device::load`], for each image.
+    /// As for [`Device::load`], for each image; and as for [`Module::global`], for each global
+    /// among the entries.
     pub unsafe fn register(
         images: impl IntoIterator<Item = impl AsRef<[u8]> + Send + Sync + 'static>,
         entries: impl IntoIterator<Item = Entry>,

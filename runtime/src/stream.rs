@@ -144,14 +144,18 @@ impl Waiter {
     const ATTEMPTS: usize = 8;
 
     fn wait(&mut self) -> Result<()> {
-        let Some(stream) = self.0.take() else { return Ok(()) };
+        let Some(stream) = &self.0 else { return Ok(()) };
         let mut first = Ok(());
         for _ in 0..Self::ATTEMPTS {
             match stream.sync() {
                 Err(error) if error.status() != status::DEVICE_LOST => {
                     first = first.and(Err(error))
                 }
-                finished => return first.and(finished),
+                finished => {
+                    // Only now, so that a panic on the way here leaves the drop to wait.
+                    self.0 = None;
+                    return first.and(finished);
+                }
             }
         }
         std::process::abort()

@@ -3,6 +3,7 @@
 mod allocations;
 mod memory;
 mod plugins;
+mod soundness;
 mod work;
 
 use std::fmt::Debug;

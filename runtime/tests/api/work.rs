@@ -1,4 +1,3 @@
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -32,7 +31,8 @@ fn the_plugins_refusals_come_with_its_words() {
     let module = module(&device());
     assert_fails(module.kernel::<()>("absent"), status::NOT_FOUND, "absent");
     assert_fails(module.kernel::<(u8,)>("add"), status::INVALID_ARGUMENT, "cpu: kernel_open");
-    assert_fails(module.global::<u64>("counter"), status::INVALID_ARGUMENT, "4 bytes");
+    // SAFETY: nothing is written.
+    assert_fails(unsafe { module.global::<u64>("counter") }, status::INVALID_ARGUMENT, "4 bytes");
     // SAFETY: the kernel does nothing.
     let refused =
         unsafe { module.kernel::<()>("empty").unwrap().launch(Shape::covering(1, 0), ()) };
@@ -59,21 +59,6 @@ fn an_event_orders_the_streams_of_nested_scopes() {
     queued.unwrap();
     assert!(output.iter().all(|&value| value == 3));
     assert!(event.is_complete().unwrap() && first.is_idle().unwrap());
-}
-
-#[test]
-fn a_scope_that_panics_still_waits_for_its_work() {
-    let device = device();
-    let (stream, buffer) = (device.stream().unwrap(), device.buffer(&vec![1_u8; 1 << 24]).unwrap());
-    let mut output = vec![0; 1 << 24];
-    let panicked = panic::catch_unwind(AssertUnwindSafe(|| {
-        stream.scope::<()>(|queue| {
-            queue.read(&buffer, &mut output)?;
-            panic::resume_unwind(Box::new(()))
-        })
-    }));
-    assert!(panicked.is_err() && stream.is_idle().unwrap());
-    assert_eq!(output.last(), Some(&1));
 }
 
 #[test]
