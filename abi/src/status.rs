@@ -36,7 +36,8 @@ pub const INVALID_LAUNCH: Status = 12;
 pub const POOL_EXHAUSTED: Status = 13;
 /// The call would have had to wait, and was told not to.
 pub const WOULD_BLOCK: Status = 14;
-/// The device has faulted. All later work on it fails; releasing its objects still returns.
+/// The device has faulted, and its unfinished work has stopped. All later work on it fails;
+/// releasing its objects still returns.
 pub const DEVICE_LOST: Status = 15;
 
 /// From the runtime only: it is not initialised, or the process is exiting.

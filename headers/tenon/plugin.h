@@ -95,7 +95,8 @@ typedef struct tenon_error {
 // The call would have had to wait, and was told not to.
 #define TENON_WOULD_BLOCK 14
 
-// The device has faulted. All later work on it fails; releasing its objects still returns.
+// The device has faulted, and its unfinished work has stopped. All later work on it fails;
+// releasing its objects still returns.
 #define TENON_DEVICE_LOST 15
 
 // From the runtime only: it is not initialised, or the process is exiting.

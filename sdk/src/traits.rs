@@ -70,7 +70,9 @@ pub trait Device: Memory + Kernels + Send + Sync + 'static {
 
 /// A device's streams and events.
 ///
-/// The only failure of earlier work that a method may report is `DEVICE_LOST`.
+/// The only failure of earlier work that a method may report is `DEVICE_LOST`. No method gives that
+/// status until the work on every stream has stopped: from then on the SDK answers each wait at
+/// once, and the host frees the memory that it had lent.
 pub trait Streams {
     /// A queue of work that runs in order. It is idle when it is dropped, unless the device is lost.
     type Stream: Send + Sync + 'static;
