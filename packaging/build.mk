@@ -42,3 +42,8 @@ deb-quick:
 .PHONY: test-release
 test-release:
 	packaging/test-release $(ONLY)
+
+lint: lint-perl
+.PHONY: lint-perl
+lint-perl:
+	perlcritic --quiet packaging/debhelper
