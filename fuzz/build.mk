@@ -12,7 +12,6 @@ FUZZ_OPTIONS = --sanitizer none --target-dir $(FUZZ_OUT)
 fuzz: tools
 	$(FUZZ) --version || $(CARGO) install --locked --debug --root $(TENON_TOOLS) cargo-fuzz@0.13.2
 	fuzz/make-seeds $(FUZZ_OUT)/corpus
-	$(FUZZ) build $(FUZZ_OPTIONS)
 	for target in $(FUZZ_TARGETS); do \
 	    $(FUZZ) run $(FUZZ_OPTIONS) $$target $(FUZZ_OUT)/corpus/$$target -- \
 	        -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 || exit; \
