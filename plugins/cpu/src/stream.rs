@@ -76,7 +76,9 @@ impl Streams for Device {
     }
 
     fn record_event(&self, stream: &Stream, event: &Event) -> Result<()> {
-        *event.record() = self.end_of(stream);
+        // Locked first, or a racing record could put an earlier point in place of a later one.
+        let mut record = event.record();
+        *record = self.end_of(stream);
         Ok(())
     }
 

@@ -47,6 +47,13 @@ struct State {
     stopping: bool,
 }
 
+impl State {
+    /// Whether work may run, and no worker exists or is being started.
+    fn is_stranded(&self) -> bool {
+        self.workers == 0 && self.queues.any_runnable()
+    }
+}
+
 /// A grid that lies on its owner's stack, which waits there until it has no helpers.
 struct Shared {
     grid: *const Grid<'static>,
@@ -90,18 +97,33 @@ impl Crew {
 
     pub(super) fn has_passed(&self, mark: Mark) -> bool {
         let state = self.lock();
-        let passed = state.queues.has_passed(mark);
-        if !passed {
-            self.hand_over_now(state);
+        if state.queues.has_passed(mark) {
+            return true;
         }
-        passed
+        let unstaffed = state.threads.is_empty();
+        self.hand_over_now(state);
+        // The system gives no thread. Better to block than to be polled for ever.
+        let stranded = unstaffed && self.lock().is_stranded();
+        if stranded {
+            self.wait_for(mark);
+        }
+        stranded
     }
 
     pub(super) fn wait_for(&self, mark: Mark) {
         let mut state = self.lock();
+        let mut has_run = false;
         while !state.queues.has_passed(mark) {
             state = match state.queues.take_towards(mark) {
-                Some(taken) => self.run(state, taken),
+                Some(taken) => {
+                    has_run = true;
+                    self.run(state, taken)
+                }
+                // What it ran may have freed other queues, and no worker has seen that.
+                None if std::mem::take(&mut has_run) => {
+                    self.hand_over(state);
+                    self.lock()
+                }
                 None => self.await_progress(state),
             };
         }
@@ -223,7 +245,7 @@ impl Crew {
             let mut state = self.lock();
             match thread {
                 Some(thread) => state.threads.push(thread),
-                // Waiting threads still do the work, and the next call tries again.
+                // Threads that wait or poll still do the work, and the next call tries again.
                 None => (state.workers, state.watching) = (state.workers - 1, state.watching - 1),
             }
         }

@@ -1,3 +1,4 @@
+use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::{fs, thread};
@@ -15,6 +16,8 @@ const KERNELS: &str = "
 
 TENON_KERNEL(who, (tenon_u32 *, id)) { *id = (tenon_u32)gettid(); }
 
+TENON_KERNEL(doze, (tenon_u64, microseconds)) { usleep((useconds_t)microseconds); }
+
 /* Counts in, then waits until `count` have, or for a minute. */
 TENON_KERNEL(meet, (tenon_u32 *, arrived), (tenon_u64, count), (tenon_u32 *, missed)) {
     time_t start = time(NULL);
@@ -25,11 +28,12 @@ TENON_KERNEL(meet, (tenon_u32 *, arrived), (tenon_u64, count), (tenon_u32 *, mis
     }
 }";
 
-fn kernels() -> (Device, *mut abi::Kernel, *mut abi::Kernel) {
+fn kernels() -> (Device, [*mut abi::Kernel; 3]) {
     let device = Device::open();
     let module = device.load(&image(Cc::c(), "k.c", KERNELS)).unwrap();
-    let (who, meet) = (device.kernel(module, c"who", 1), device.kernel(module, c"meet", 3));
-    (device, who.unwrap(), meet.unwrap())
+    let kernels = [(c"who", 1), (c"meet", 3), (c"doze", 1)];
+    let kernels = kernels.map(|(name, count)| device.kernel(module, name, count).unwrap());
+    (device, kernels)
 }
 
 fn address(word: &AtomicU32) -> u64 {
@@ -47,7 +51,7 @@ fn other_threads() -> usize {
 
 #[test]
 fn a_small_blocking_launch_runs_on_its_caller_and_starts_no_thread() {
-    let (device, who, _) = kernels();
+    let (device, [who, ..]) = kernels();
     let before = other_threads();
     let (stream, id) = (device.stream(), AtomicU32::new(0));
     assert_eq!(call!(device, stream_sync(device.handle, stream)), status::OK);
@@ -59,7 +63,7 @@ fn a_small_blocking_launch_runs_on_its_caller_and_starts_no_thread() {
 
 #[test]
 fn streams_run_beside_each_other_and_the_host() {
-    let (device, _, meet) = kernels();
+    let (device, [_, meet, _]) = kernels();
     let (arrived, missed) = (AtomicU32::new(0), AtomicU32::new(0));
     let streams = [(); 3].map(|()| device.stream());
     for stream in streams {
@@ -79,7 +83,7 @@ fn streams_run_beside_each_other_and_the_host() {
 
 #[test]
 fn a_large_grid_uses_every_core() {
-    let (device, _, meet) = kernels();
+    let (device, [_, meet, _]) = kernels();
     let cores = thread::available_parallelism().unwrap().get() as u64;
     for stream in [null_mut(), device.stream()] {
         let (arrived, missed) = (AtomicU32::new(0), AtomicU32::new(0));
@@ -90,4 +94,60 @@ fn a_large_grid_uses_every_core() {
         );
         assert_eq!((arrived.into_inner(), missed.into_inner()), (1 << 16, 0));
     }
+}
+
+#[test]
+fn work_that_a_waiting_thread_frees_goes_to_a_worker() {
+    let (device, [_, meet, doze]) = kernels();
+    let [held, synced, freed] = [(); 3].map(|()| device.stream());
+    let mut event = null_mut();
+    assert_eq!(call!(device, event_create(device.handle, 0, &mut event)), status::OK);
+    let order = |first, then| {
+        assert_eq!(call!(device, event_record(device.handle, first, event)), status::OK);
+        assert_eq!(call!(device, stream_wait_event(device.handle, then, event)), status::OK);
+    };
+    // Only the rounds in which this thread gets to `doze` before a worker does can go wrong.
+    for _ in 0..20 {
+        let (arrived, missed) = (AtomicU32::new(0), AtomicU32::new(0));
+        let args = [address(&arrived), 2, address(&missed)];
+        assert_eq!(device.launch(held, meet, 1, &args), status::OK);
+        while arrived.load(SeqCst) == 0 {
+            thread::yield_now();
+        }
+        assert_eq!(device.launch(synced, doze, 1, &[10_000]), status::OK);
+        order(synced, freed);
+        order(held, synced);
+        assert_eq!(device.launch(freed, meet, 1, &args), status::OK);
+        for stream in [synced, freed] {
+            assert_eq!(call!(device, stream_sync(device.handle, stream)), status::OK);
+        }
+        assert_eq!(missed.into_inner(), 0);
+    }
+}
+
+/// Sets the stack of the threads that ask for no size. The test harness's own do ask.
+fn set_default_stack(size: usize) {
+    unsafe extern "C" {
+        fn pthread_setattr_default_np(attributes: *const libc::pthread_attr_t) -> libc::c_int;
+    }
+    let mut attributes = MaybeUninit::uninit();
+    // SAFETY: the attributes are initialised first, and own nothing.
+    unsafe {
+        assert_eq!(libc::pthread_attr_init(attributes.as_mut_ptr()), 0);
+        assert_eq!(libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), size), 0);
+        assert_eq!(pthread_setattr_default_np(attributes.as_ptr()), 0);
+    }
+}
+
+#[test]
+fn polled_work_finishes_when_no_thread_can_start() {
+    let (device, [who, ..]) = kernels();
+    let (stream, id, mut done) = (device.stream(), AtomicU32::new(0), 0);
+    set_default_stack(1 << 60);
+    let launched = device.launch(stream, who, 1, &[address(&id)]);
+    let polled = call!(device, stream_query(device.handle, stream, &mut done));
+    set_default_stack(8 << 20);
+    let ran = id.load(SeqCst) != 0;
+    drop(device);
+    assert_eq!((launched, polled, done, ran), (status::OK, status::OK, 1, true));
 }
