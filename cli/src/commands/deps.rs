@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{anyhow, ensure};
 use tenon_abi::Version;
 use tenon_formats::plugin::{FileError, Manifest, SharedObject};
+use tenon_loader::Reason;
 
 use crate::output::{self, outln};
 use crate::{Exit, plugins};
@@ -106,9 +107,14 @@ impl Relations {
         // Any one manifest will do, in full. Debian can say only "all of these alternatives".
         let mut all_of = vec![BTreeSet::new()];
         for note in tenon_loader::manifests(&object)? {
-            let manifest =
-                note.and_then(|note| note.manifest).map_err(tenon_loader::Reason::from)?;
-            let needs = requirements(&manifest, format)?;
+            let note = note.map_err(Reason::from)?;
+            let needs = match note.manifest {
+                // Another major may have other keys, so only its `abi` can be relied on.
+                Err(_) if note.abi.major != Version::CURRENT.major => {
+                    vec![format.abi(">=", note.abi)]
+                }
+                manifest => requirements(&manifest.map_err(Reason::from)?, format)?,
+            };
             ensure!(all_of.len() * needs.len() <= MAX_RELATIONS, "has too many relations");
             all_of = (all_of.iter())
                 .flat_map(|any_of| needs.iter().map(move |need| any_of | &[need.clone()].into()))

@@ -191,5 +191,8 @@ fn another_machines_plugin_is_skipped_unless_that_machine_is_asked_for() {
 fn at_most_sixteen_manifests_are_read() {
     let (here, other_major) = (Scratch::new(), (1, &b"abi = '2.0'"[..]));
     assert_says(here.judge(noted(&[other_major; 16]), ""), &["refused abi-major"]);
-    assert_says(here.judge(noted(&[other_major; 17]), ""), &["refused damaged", "more than 16 manifests"]);
+    assert_says(
+        here.judge(noted(&[other_major; 17]), ""),
+        &["refused damaged", "more than 16 manifests"],
+    );
 }

@@ -39,6 +39,12 @@ fn a_plugin_for_two_majors_takes_either() {
 }
 
 #[test]
+fn a_manifest_for_another_major_needs_only_its_abi() {
+    let file = noted(&[(1, manifest(&[]).as_bytes()), (1, b"abi = '2.1'")]);
+    assert_eq!(deps(file, "deb"), "Depends: tenon-abi-1 (>= 1.0) | tenon-abi-2 (>= 2.1)\n");
+}
+
+#[test]
 fn one_bad_file_gives_no_relations_at_all() {
     let here = Scratch::new();
     here.write("good.so", plugin(&[]));
