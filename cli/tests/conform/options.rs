@@ -70,6 +70,16 @@ fn a_target_of_its_own_is_incomplete_until_it_brings_kernels() {
 }
 
 #[test]
+fn an_image_that_the_device_does_not_take_is_not_blamed_on_the_plugin() {
+    let bench = Bench::new();
+    bench.write("notes.txt", "no image");
+    let mut kit = bench.tenon(&["conform", "cpu", "--filter=launch.arguments", "--json"]);
+    let report = json(&kit.arg("--kernels=notes.txt").run().code(3));
+    assert_eq!([&report["verdict"], &report["reason"]["code"]], ["incomplete", "no-kernels"]);
+    assert_has(report["reason"]["message"].as_str().unwrap(), "INVALID_IMAGE");
+}
+
+#[test]
 fn writing_the_kernels_again_never_overwrites_an_edit() {
     let bench = Bench::new();
     for _ in 0..2 {

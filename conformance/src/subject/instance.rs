@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::ptr;
 use std::sync::Arc;
 
-use tenon_abi::status::{BAD_DRIVER, NO_DEVICE, NO_DRIVER};
+use tenon_abi::status::{BAD_DRIVER, INVALID_IMAGE, NO_DEVICE, NO_DRIVER, WRONG_ARCHITECTURE};
 use tenon_abi::{self as abi, DeviceInfo, PlatformInfo, Services, Status};
 
 use super::{Call, Handle, Table, call};
@@ -144,11 +144,20 @@ impl Instance {
             [] => (self.best_images().map(|set| set.image(part)), "the device takes none of ours"),
             supplied => (part.among(supplied), "it is not among those given"),
         };
-        image.ok_or_else(|| {
+        let missing = |why: &str| {
             let source = part.source();
             let advice = "build it from `tenon kernels` and pass it with --kernels";
             Stop::Skip(Skip::NoKernels, format!("no image of {source}, as {why}; {advice}"))
-        })
+        };
+        let image = image.ok_or_else(|| missing(why))?;
+        // A wrong file on the command line is no fault of the plugin's.
+        if !self.table().setup.kernels.is_empty()
+            && let Err(refusal) = self.image_check(self.index(), image)
+            && matches!(refusal.status, INVALID_IMAGE | WRONG_ARCHITECTURE)
+        {
+            return Err(missing(&format!("the device does not take the one given ({refusal})")));
+        }
+        Ok(image)
     }
 }
 
