@@ -78,6 +78,25 @@ const allocation *allocation_at(tenon_device *device, uint64_t address) {
     return found;
 }
 
+static bool is_among(const allocation *memory, const uint64_t *addresses, size_t count) {
+    while (count-- > 0)
+        if (addresses[count] - memory->address < memory->length)
+            return true;
+    return false;
+}
+
+// Stands for a driver that pages out whatever a launch does not declare. A second call undoes it.
+void scramble_all_but(tenon_device *device, const uint64_t *declared, size_t count) {
+    pthread_mutex_lock(&device->lock);
+    for (const object *each = device->objects; each; each = each->next) {
+        const allocation *memory = (const allocation *)each;
+        if (each->free == free_block && !is_among(memory, declared, count))
+            for (uint64_t i = 0; i < memory->length; i++)
+                ((uint8_t *)memory->address)[i] ^= 0xff;
+    }
+    pthread_mutex_unlock(&device->lock);
+}
+
 static uint64_t count_allocated(tenon_device *device, uint64_t change) {
     return __atomic_add_fetch(&device->instance->allocated, change, __ATOMIC_RELAXED);
 }

@@ -146,6 +146,23 @@ static bool can_reach(tenon_device *device, const tenon_kernel *kernel, const ch
     return true;
 }
 
+// Runs a launch with only the memory that its pointers name, or else any word of its arguments.
+static tenon_status run_declared(tenon_device *device, tenon_stream *stream, work item,
+                                 const tenon_kernel *kernel, bool any_word, tenon_error *error) {
+    uint64_t declared[kernel->args_size / 8 + 1];
+    size_t count = 0;
+    for (const tenon_param *p = kernel->params; p < kernel->params + kernel->param_count; p++)
+        if (any_word || p->kind == TENON_PARAM_POINTER)
+            for (uint32_t at = 0; at + 8 <= p->length; at += 8)
+                memcpy(&declared[count++], (const char *)item.from + p->offset + at, 8);
+    if (stream)
+        TENON_TRY(slot_stream_sync(device, stream, error));
+    scramble_all_but(device, declared, count);
+    tenon_status status = submit(device, NULL, item, error);
+    scramble_all_but(device, declared, count);
+    return status;
+}
+
 static void *capture(const tenon_kernel *kernel, const tenon_launch_desc *desc) {
     char *args = calloc(1, kernel->args_size + 8);
     uint32_t size = desc->args_size < kernel->args_size ? desc->args_size : kernel->args_size;
@@ -183,5 +200,9 @@ tenon_status slot_launch(tenon_device *device, tenon_stream *stream, tenon_kerne
         return free(item.owned), tenon_fail(error, TENON_INVALID_LAUNCH, "a pointer is foreign");
     if (FAULT("launch.arguments-are-captured", "reads-arguments-late"))
         item.from = desc->args;
+    if (FAULT("launch.indirect-addresses", "declares-only-its-pointer-parameters"))
+        return run_declared(device, stream, item, kernel, false, error);
+    if (FAULT("launch.indirect-addresses", "declares-only-what-its-arguments-name"))
+        return run_declared(device, stream, item, kernel, true, error);
     return submit(device, stream, item, error);
 }

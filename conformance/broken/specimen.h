@@ -106,6 +106,7 @@ void adopt(tenon_device *device, object *child, void (*free)(object *));
 tenon_status destroy(tenon_device *device, object *child);
 tenon_status usable(tenon_device *device, tenon_error *error);
 const allocation *allocation_at(tenon_device *device, uint64_t address);
+void scramble_all_but(tenon_device *device, const uint64_t *declared, size_t count);
 
 // stream.c
 tenon_stream *make_stream(tenon_device *device);

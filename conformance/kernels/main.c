@@ -85,6 +85,17 @@ TENON_KERNEL(kit_struct, (tenon_u8, before), (kit_record, record),
     out[4] = record.d;
 }
 
+typedef struct {
+    tenon_u32 value;
+    tenon_u64 address;
+} kit_link;
+
+/* Stores through two addresses that are not parameters: one in a struct, and one in memory. */
+TENON_KERNEL(kit_follow, (kit_link, link), (TENON_GLOBAL const tenon_u64 *, stored)) {
+    *(TENON_GLOBAL tenon_u32 *)link.address = link.value;
+    *(TENON_GLOBAL tenon_u32 *)*stored = link.value;
+}
+
 /* kit_args_N takes N bytes of arguments, and copies out all but the pointer. */
 #define KIT_ARGS(size)                                                                             \
     typedef struct {                                                                               \

@@ -23,6 +23,8 @@ checks! {
         "With CAP_SURVIVES_FAULT, a fault gives DEVICE_LOST from then on, and releases return.";
     "launch.malformed-description" ["LAUNCH-07"] malformed_description:
         "A malformed description of a kernel gives INVALID_ARGUMENT.";
+    "launch.indirect-addresses" ["LAUNCH-08"] indirect_addresses:
+        "A kernel reaches memory whose address it finds in a struct, or in other memory.";
 }
 
 /// Runs a kernel that should write `wanted` to its buffer: blocking, and then on a stream with its
@@ -182,4 +184,24 @@ fn malformed_description(plugin: &Subject) -> Checked {
         refuse(KernelDesc { args_size, ..good.desc() }, "an args_size above max_args_size")?;
     }
     expect_ok(module.kernel(&good), "a sound description after those").map(drop)
+}
+
+fn indirect_addresses(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let module = device.load(Part::Main)?;
+    let (kernel, stream) = (module.kernel(&calls::follow(0, 0, 0))?, device.acquire()?);
+    for (queue, value) in [(&device.blocking(), 11), (&stream, 22)] {
+        // Made anew, so that what was declared for an earlier launch does not serve.
+        let (first, second) = (device.buffer(&[0; 8])?, device.buffer(&[0; 8])?);
+        let (in_struct, in_memory) = (first.address + 4, second.address + 4);
+        let stored = device.buffer(&in_memory.to_le_bytes())?;
+        let call = calls::follow(value, in_struct, stored.address);
+        queue.launch(&kernel, Shape::ONE, &call.args)?;
+        queue.sync()?;
+        for (address, place) in [(in_struct, "a struct"), (in_memory, "memory")] {
+            let what = format!("the word stored through an address in {place}");
+            expect_eq(device.read_word(address)?, value, &what)?;
+        }
+    }
+    Ok(())
 }

@@ -99,6 +99,12 @@ pub(crate) fn record(out: u64, values: [u64; 5]) -> Invocation {
     value(Invocation::named("kit_struct"), 0).push(PARAM_VALUE, &fields.args, 8).pointer(out)
 }
 
+/// Stores `value` at `address`, and at the address that lies at `stored`.
+pub(crate) fn follow(value: u32, address: u64, stored: u64) -> Invocation {
+    let link = Invocation::named("").scalar(value, 4).scalar(address, 8);
+    Invocation::named("kit_follow").push(PARAM_VALUE, &link.args, 8).pointer(stored)
+}
+
 /// The sizes for which there may be a `kit_args_N`, largest first.
 pub(crate) const ARGS_SIZES: [u32; 4] = [32768, 4096, 1024, 256];
 
