@@ -43,6 +43,9 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
+    // A parent may leave SIGCHLD ignored, and then no child could be waited for.
+    // SAFETY: it sets no handler.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let exit = Cli::parse().command.run().and_then(|exit| output::finish().map(|()| exit));
     let exit = exit.unwrap_or_else(|error| {
         output::error(&error);

@@ -56,6 +56,14 @@ fn a_platform_that_hangs_is_given_up() {
 }
 
 #[test]
+fn a_parent_that_ignores_its_children_does_no_harm() {
+    let here = with_acme();
+    let mut tenon = here.command("env", "--ignore-signal=CHLD");
+    let run = tenon.args([env!("CARGO_BIN_EXE_tenon"), "devices", "acme"]).run().success();
+    assert_says(run.stdout, &["Acme 1"]);
+}
+
+#[test]
 fn a_name_that_is_unterminated_and_not_utf8_is_still_shown() {
     let platform = acme(&with_acme(), "bad-text", 0);
     assert_eq!(platform["devices"][0]["name"], "\u{fffd}".repeat(256));

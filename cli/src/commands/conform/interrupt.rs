@@ -34,8 +34,6 @@ fn handle_with(handler: libc::sighandler_t) {
 pub fn catch() -> io::Result<&'static Lifeline> {
     let lifeline = Lifeline::new()?;
     let lifeline = LIFELINE.get_or_init(|| lifeline);
-    // SAFETY: it sets no handler. Were SIGCHLD left ignored, no child could be waited for.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     handle_with(on_signal as *const () as libc::sighandler_t);
     Ok(lifeline)
 }
