@@ -1,0 +1,72 @@
+// What the plugin's files share. Each slot's contract is in its comment in tenon/plugin.h.
+
+#pragma once
+
+#include <tenon/plugin.h>
+#include <tenon/stream_pool.h>
+
+#define ALIGNMENT 16 // What `malloc` gives.
+#define MAX_GRID UINT32_MAX
+#define MAX_BLOCK_THREADS 1024
+#define MAX_SHARED_SIZE 16384
+#define MAX_ARGS_SIZE 4096
+
+// The first field of everything that a device owns, so that closing it can free the rest (INIT-08).
+typedef struct object {
+    struct object *previous, *next;
+    void (*destroy)(void *object);
+} object;
+
+struct tenon_instance {
+    uint64_t memory_size;
+    char architecture[32];
+};
+
+struct tenon_device {
+    tenon_instance *instance;
+    tenon_stream_pool pool;
+    pthread_mutex_t lock; // Guards `objects`.
+    object objects;       // The head of a ring, newest first.
+};
+
+struct tenon_module {
+    object object;
+    void *library;
+    int file;
+};
+
+// Makes `owned` the device's, to be ended with `destroy`.
+void device_own(tenon_device *device, object *owned, void (*destroy)(void *));
+// Ends an object of the device.
+tenon_status device_drop(tenon_device *device, object *owned);
+
+extern const tenon_stream_ops stream_ops;
+
+void image_host_architecture(char name[32]);
+tenon_status image_check(const void *image, uint64_t length, tenon_error *error);
+
+static inline tenon_status no_flags(uint32_t flags, tenon_error *error) {
+    return flags ? tenon_fail(error, TENON_UNSUPPORTED, "unknown flags %#x", flags) : TENON_OK;
+}
+
+static inline tenon_status no_memory(tenon_error *error) {
+    return tenon_fail(error, TENON_OUT_OF_MEMORY, "the host is out of memory");
+}
+
+static inline tenon_status check_index(uint32_t index, tenon_error *error) {
+    return index ? tenon_fail(error, TENON_INVALID_ARGUMENT, "no device %u", index) : TENON_OK;
+}
+
+// Every slot of the table. The slot `init` is the function `plugin_init`, and so on.
+#define SLOTS(X)                                                                                   \
+    X(init) X(shutdown) X(get_extension) X(platform_info) X(device_count) X(device_info)           \
+    X(image_check) X(device_open) X(device_close)                                                  \
+    X(memory_alloc) X(memory_free) X(copy_to_device) X(copy_to_host) X(copy_on_device) X(fill)     \
+    X(module_load) X(module_unload) X(global_find) X(kernel_open) X(kernel_close) X(launch)        \
+    X(stream_acquire) X(stream_release) X(pool_stats) X(stream_query) X(stream_sync)               \
+    X(stream_wait_event) X(event_create) X(event_destroy) X(event_record) X(event_query)           \
+    X(event_sync)
+
+// Declared from the table's own types, so that a wrong signature does not compile.
+#define DECLARE(slot) __typeof__(*((tenon_plugin *)0)->slot) plugin_##slot;
+SLOTS(DECLARE)

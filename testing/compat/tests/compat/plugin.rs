@@ -1,0 +1,46 @@
+//! The frozen plugin under today's gate, kit and runtime.
+
+use std::fs;
+
+use tenon_runtime::abi::Version;
+use tenon_runtime::{Device, Module, Ptr, Runtime, Shape};
+use tenon_test_support::Run;
+
+use crate::frozen::{KERNEL, PLUGIN};
+use crate::{json, tenon};
+
+type Affine = (Ptr<u32>, Ptr<u32>, u32, u32, u64);
+
+fn device_and_module() -> (Device, Module) {
+    let runtime = Runtime::with_plugins([&*PLUGIN]).unwrap();
+    assert_eq!(runtime.plugins().next().unwrap().verdict(), Ok(Version::new(1, 0)));
+    let device = runtime.devices().unwrap().remove(0);
+    // SAFETY: the image is the frozen kernel.c.
+    let module = unsafe { device.load(&fs::read(&*KERNEL).unwrap()) }.unwrap();
+    (device, module)
+}
+
+#[test]
+fn the_gate_accepts_it_at_1_0() {
+    let plugin = &json(&tenon("check").arg(&*PLUGIN).run().success())["plugins"][0];
+    assert_eq!([&plugin["verdict"], &plugin["agreed_abi"]], ["accepted", "1.0"]);
+}
+
+#[test]
+fn the_kit_finds_it_conformant_and_warns_of_nothing() {
+    let report = json(&tenon("conform").arg(&*PLUGIN).run().success());
+    assert_eq!([&report["verdict"], &report["plugin"]["abi"]], ["conformant", "1.0"]);
+    for check in report["checks"].as_array().unwrap() {
+        assert!(check["outcome"] == "pass" || check["outcome"] == "skip", "{check:#}");
+    }
+}
+
+#[test]
+fn the_runtime_runs_a_kernel_on_it() {
+    let (device, module) = device_and_module();
+    let affine = module.kernel::<Affine>("affine").unwrap();
+    let (to, from) = (device.zeroed(3).unwrap(), device.buffer(&[1, 2, 3]).unwrap());
+    // SAFETY: the kernel touches the first three elements of each.
+    unsafe { affine.launch(Shape::covering(3, 64), (&to, &from, 10, 5, 3)) }.unwrap();
+    assert_eq!(to.to_vec().unwrap(), [15, 25, 35]);
+}
