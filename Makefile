@@ -19,7 +19,7 @@ PARTS :=
 DEMOS :=
 include plugins/cpu/build.mk $(filter-out plugins/cpu/%,$(wildcard */build.mk plugins/*/build.mk))
 
-.PHONY: all demo test test-real tools lint clean $(PARTS:%=stage-%) $(DEMOS)
+.PHONY: all demo test test-real tools lint semver clean $(PARTS:%=stage-%) $(DEMOS)
 
 all: $(PARTS:%=stage-%)
 
@@ -42,6 +42,10 @@ lint:
 	$(CARGO) clippy --locked --workspace --test 'real_*' -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --workspace --no-deps
 	shellcheck $$(git grep -n '^#!.*sh$$' | sed -n 's/:1:#!.*//p')
+
+# The public crates against what was released.
+semver: tools
+	CARGO='$(CARGO)' .ci/check-semver
 
 clean:
 	$(CARGO) clean
