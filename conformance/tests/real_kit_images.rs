@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tenon_formats::image::Image;
 use tenon_test_support::{Run, command, tools, workspace};
 
 fn kernels() -> PathBuf {
@@ -28,6 +29,13 @@ fn the_committed_images_are_what_the_sources_build_to() {
     assert_eq!(built.keys().collect::<Vec<_>>(), committed.keys().collect::<Vec<_>>());
     for (path, bytes) in &built {
         assert!(committed[path] == *bytes, "{} is stale: run `make kit-images`", path.display());
+    }
+}
+
+#[test]
+fn no_code_object_is_stripped_of_the_symbols_that_rocm_loads_it_by() {
+    for (path, bytes) in images(&kernels().join("images")) {
+        assert!(!Image::parse(&bytes).unwrap().members[0].is_stripped(), "{}", path.display());
     }
 }
 

@@ -4,7 +4,7 @@
 //! new processor needs no change here.
 
 use object::LittleEndian as Le;
-use object::elf::{ET_DYN, FileHeader64, SHT_DYNSYM, SHT_NOTE, STT_OBJECT};
+use object::elf::{ET_DYN, FileHeader64, SHT_DYNSYM, SHT_NOTE, SHT_SYMTAB, STT_OBJECT};
 use object::read::elf::{FileHeader, NoteIterator, Sym};
 use rmpv::ValueRef as Value;
 use rmpv::decode::{self, read_value_ref_with_max_depth};
@@ -50,6 +50,11 @@ pub(super) fn contents(bytes: &[u8]) -> Result<Option<Contents>, Error> {
     let globals =
         symbols.iter().map(|(name, it)| Global { name: text(name), size: it.st_size(Le) });
     Ok(Some(Contents::new(kernels, globals.collect())))
+}
+
+pub(super) fn is_stripped(bytes: &[u8]) -> bool {
+    let elf = Elf::parse(Format::AmdgpuCodeObject, bytes);
+    elf.is_ok_and(|elf| elf.sections_of(SHT_SYMTAB).next().is_none())
 }
 
 /// The metadata notes: one for each object file that was linked in.

@@ -188,6 +188,11 @@ impl<'a> Member<'a> {
         Self { format, target, bytes, opaque: true }
     }
 
+    /// Whether it is an AMD code object without the `.symtab` in which ROCm looks for its symbols.
+    pub fn is_stripped(&self) -> bool {
+        self.format == Format::AmdgpuCodeObject && !self.opaque && amdgpu::is_stripped(self.bytes)
+    }
+
     /// Its kernels and globals, or `None` if only the driver can tell. That includes PTX with a
     /// syntax error, about which the driver's compiler has more to say.
     pub fn contents(&self) -> Result<Option<Contents>, Error> {

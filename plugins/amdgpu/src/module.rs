@@ -15,6 +15,10 @@ use crate::driver::{Context, Driver};
 /// Earlier releases match no generic target.
 const GENERIC_TARGETS_SINCE: (i32, i32) = (6, 4);
 
+/// The driver is still asked, since that variable makes it read `.dynsym`. Its code says nothing.
+const STRIPPED: &str = "the code object is stripped, and ROCm needs its .symtab: link it without \
+    --strip-all, or set LOADER_USE_DYNSYM=1";
+
 pub struct Module {
     pub handle: Handle,
     /// `None` if only the driver can read the image.
@@ -56,7 +60,16 @@ impl Modules for Gpu {
         // SAFETY: the copy is whole, and lasts as long as the module.
         let loaded =
             self.context.call(|hip| unsafe { hip.hipModuleLoadData(&mut module, copy.as_ptr()) });
-        loaded.map_err(|error| load_failure(error, &image, &self.architecture, ""))?;
+        loaded.map_err(|error| {
+            let blames_image =
+                ![status::DEVICE_LOST, status::OUT_OF_MEMORY].contains(&error.status());
+            if blames_image && member.is_stripped() {
+                let stripped =
+                    Error::new(status::INVALID_IMAGE, format_args!("{STRIPPED} ({error})"));
+                return stripped.with_vendor_code(error.vendor_code());
+            }
+            load_failure(error, &image, &self.architecture, "")
+        })?;
         Ok(Module { handle: Handle(module), contents, context: self.context.clone(), _image: copy })
     }
 

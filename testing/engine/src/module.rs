@@ -139,6 +139,10 @@ impl State {
         if member.target.to_string().contains("generic") && self.settings.version < 60_400_000 {
             return Err(code::NO_BINARY_FOR_GPU.into());
         }
+        // ROCm's loader reads `.symtab` alone, so HIP then finds no kernel's descriptor.
+        if member.is_stripped() {
+            return Err(code::NO_BINARY_FOR_GPU.into());
+        }
         if member.format == Format::Ptx && !member.opaque {
             self.compile(&String::from_utf8_lossy(member.bytes))?;
         }

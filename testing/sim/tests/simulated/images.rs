@@ -70,3 +70,16 @@ fn an_image_for_the_other_device_is_refused_with_both_names() {
         assert_fails(loaded, status::WRONG_ARCHITECTURE, &["gfx1100", "gfx942"]);
     });
 }
+
+#[test]
+fn a_stripped_code_object_is_refused_with_the_remedy() {
+    const SHT_SYMTAB: u8 = 2;
+    let driver = Driver::hip6();
+    with_device(&driver, |host, device| {
+        let mut image = kit_image(&driver, 0, "second");
+        let table = usize::from_le_bytes(image[40..48].try_into().unwrap());
+        let mut sections = image[table..].chunks_exact_mut(64);
+        sections.find(|header| header[4..8] == [SHT_SYMTAB, 0, 0, 0]).unwrap().fill(0);
+        assert_fails(host.load(device, &image), status::INVALID_IMAGE, &[".symtab", "--strip-all"]);
+    });
+}
