@@ -4,6 +4,7 @@
 
 mod coverage;
 mod specimen;
+mod switch;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;

@@ -1,14 +1,13 @@
 //! Builds the kit's kernels for the CPU plugin, and lists the GPU images to embed.
 
+mod gpu_images;
+
 use std::error::Error;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const PARTS: [&str; 3] = ["main", "second", "globals"];
-
-/// A packager's switch: `none`, or the absolute path of a folder that `build-gpu-images` filled.
-const SWITCH: &str = "TENON_KIT_GPU_IMAGES";
+use gpu_images::{PARTS, SWITCH, image};
 
 type Fallible<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -21,10 +20,10 @@ fn main() -> Fallible {
     let cpu = out.join("cpu");
     build_for_cpu(&kernels, &cpu)?;
     let mut targets = vec![cpu];
-    match env::var_os(SWITCH).filter(|value| !value.is_empty()) {
-        Some(value) if value == "none" => {}
-        Some(folder) => targets.extend(gpu_targets(folder.as_ref())?),
-        None => targets.extend(gpu_targets(&kernels.join("images"))?),
+    let switch = env::var_os(SWITCH);
+    if let Some(folder) = gpu_images::folder(switch.as_deref(), &kernels.join("images"))? {
+        println!("cargo::rerun-if-changed={}", folder.display());
+        targets.extend(gpu_images::targets(&folder)?);
     }
 
     let mut list = String::from("&[\n");
@@ -52,24 +51,4 @@ fn build_for_cpu(kernels: &Path, folder: &Path) -> Fallible {
         }
     }
     Ok(())
-}
-
-fn gpu_targets(folder: &Path) -> Fallible<Vec<PathBuf>> {
-    if folder.is_relative() {
-        return Err(format!("{SWITCH} must be `none` or an absolute path").into());
-    }
-    println!("cargo::rerun-if-changed={}", folder.display());
-    let entries = fs::read_dir(folder)
-        .map_err(|error| format!("{}: {error}; see {SWITCH}", folder.display()))?;
-    let mut targets = entries.map(|entry| Ok(entry?.path())).collect::<Fallible<Vec<_>>>()?;
-    targets.sort();
-    Ok(targets)
-}
-
-fn image(folder: &Path, part: &str) -> Fallible<PathBuf> {
-    let mut names = ["so", "ptx", "hsaco"].into_iter();
-    let found = names.find_map(|name| {
-        Some(folder.join(part).with_extension(name)).filter(|path| path.is_file())
-    });
-    found.ok_or_else(|| format!("{} has no image called {part}", folder.display()).into())
 }
