@@ -107,6 +107,8 @@ fn status_of(function: &str, code: CUresult) -> Status {
             | CUDA_ERROR_MPS_CLIENT_TERMINATED
             | CUDA_ERROR_EXTERNAL_DEVICE,
         ) => status::DEVICE_LOST,
+        // Some drivers say this when the system will not map or pin so much.
+        ("cuMemHostAlloc", CUDA_ERROR_OPERATING_SYSTEM) => status::OUT_OF_MEMORY,
         // Of an allocation only the length can be invalid, and of a look-up only the name.
         (_, CUDA_ERROR_OUT_OF_MEMORY)
         | ("cuMemAlloc_v2" | "cuMemHostAlloc", CUDA_ERROR_INVALID_VALUE) => status::OUT_OF_MEMORY,

@@ -22,6 +22,7 @@ pub const INVALID_CONTEXT: Code = 201;
 pub const NO_BINARY_FOR_GPU: Code = 209;
 pub const INVALID_PTX: Code = 218;
 pub const UNSUPPORTED_PTX_VERSION: Code = 222;
+pub const OPERATING_SYSTEM: Code = 304;
 pub const INVALID_HANDLE: Code = 400;
 pub const NOT_FOUND: Code = 500;
 pub const NOT_READY: Code = 600;

@@ -46,6 +46,7 @@ tenon_plugin_support::vendor_api! {
         CUDA_ERROR_INVALID_SOURCE: CUresult = 300;
         CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND: CUresult = 302;
         CUDA_ERROR_SHARED_OBJECT_INIT_FAILED: CUresult = 303;
+        CUDA_ERROR_OPERATING_SYSTEM: CUresult = 304;
         CUDA_ERROR_NOT_FOUND: CUresult = 500;
         CUDA_ERROR_NOT_READY: CUresult = 600;
         CUDA_ERROR_ILLEGAL_ADDRESS: CUresult = 700;

@@ -11,6 +11,8 @@ use crate::pointers::Out;
 
 fn allocate(sim: &mut Call, context: Handle, memory: Memory, length: u64) -> Result<u64> {
     require(length > 0, code::INVALID_VALUE)?;
+    // Driver 535 has been seen to say this, and not "out of memory", of too much pinned memory.
+    require(memory != Memory::Pinned || length < 1 << 40, code::OPERATING_SYSTEM)?;
     sim.allocate(context, memory, length)
 }
 
