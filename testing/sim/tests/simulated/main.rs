@@ -8,6 +8,7 @@ mod failures;
 mod host;
 mod images;
 mod kit;
+mod lifetime;
 mod quirks;
 mod rules;
 mod workload;
