@@ -1,7 +1,8 @@
 //! Streams and events.
 
 use std::ptr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 use tenon_plugin_support::Handle;
 use tenon_sdk::{Result, Streams};
@@ -24,6 +25,11 @@ pub struct Event(Mutex<Option<Arc<Record>>>);
 struct Record {
     handle: Handle,
     context: Arc<Context>,
+    /// Written while a thread waits. HIP locks an event for the whole of a wait, so a query that
+    /// went to it then would block too.
+    turn: RwLock<()>,
+    /// Whether a wait has seen the end.
+    finished: AtomicBool,
 }
 
 impl Stream {
@@ -74,7 +80,9 @@ impl Streams for Gpu {
         let (mut handle, flags) = (ptr::null_mut(), hipEventDisableTiming);
         // SAFETY: the pointer is to a local.
         self.context.call(|hip| unsafe { hip.hipEventCreateWithFlags(&mut handle, flags) })?;
-        let record = Record { handle: Handle(handle), context: self.context.clone() };
+        let (turn, finished) = Default::default();
+        let record =
+            Record { handle: Handle(handle), context: self.context.clone(), turn, finished };
         // SAFETY: both are live, and of this device.
         self.context.call(|hip| unsafe { hip.hipEventRecord(handle, stream.raw()) })?;
         let earlier = event.slot().replace(Arc::new(record));
@@ -91,14 +99,20 @@ impl Streams for Gpu {
 
     fn query_event(&self, event: &Event) -> Result<bool> {
         let Some(record) = event.latest() else { return Ok(true) };
+        let Ok(_turn) = record.turn.try_read() else {
+            return Ok(record.finished.load(Ordering::Acquire));
+        };
         // SAFETY: the record is live.
         self.context.query(|hip| unsafe { hip.hipEventQuery(record.handle.0) })
     }
 
     fn sync_event(&self, event: &Event) -> Result<()> {
         let Some(record) = event.latest() else { return Ok(()) };
+        let _turn = record.turn.write();
         // SAFETY: the record is live.
-        self.context.insist(|hip| unsafe { hip.hipEventSynchronize(record.handle.0) })
+        self.context.insist(|hip| unsafe { hip.hipEventSynchronize(record.handle.0) })?;
+        record.finished.store(true, Ordering::Release);
+        Ok(())
     }
 }
 

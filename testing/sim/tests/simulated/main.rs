@@ -4,6 +4,7 @@ mod app;
 mod discovery;
 mod dist;
 mod engine;
+mod events;
 mod failures;
 mod host;
 mod images;
