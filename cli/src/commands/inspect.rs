@@ -32,8 +32,9 @@ enum Subject {
 pub fn run(Args { file, json }: Args) -> anyhow::Result<Exit> {
     plugins::require_readable(&file)?;
     let mut subject = read(&file);
-    let may_offload = matches!(&subject, Err(reason) if reason.code == Code::NotAPlugin);
-    if may_offload && let Some(report) = program::read(&file)? {
+    if let Err(reason @ Reason { code: Code::NotAPlugin, .. }) = &subject
+        && let Some(report) = program::read(&file, reason)?
+    {
         subject = report.map(Subject::Program);
     }
     if json {

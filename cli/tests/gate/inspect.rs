@@ -41,3 +41,9 @@ fn anything_else_gets_its_reason() {
         assert_eq!(json(&here.tenon("inspect a.so --json").run().code(1))["reason"]["code"], code);
     }
 }
+
+#[test]
+fn a_program_built_without_offloading_is_said_to_have_no_images() {
+    let run = Scratch::new().tenon("inspect /bin/sh").run().code(1);
+    assert_says(run.stdout, &["has no device images"]);
+}

@@ -43,8 +43,8 @@ struct Entry {
     flags: Option<u64>,
 }
 
-/// Gives `None` for anything but an ELF file with offload data.
-pub fn read(path: &Path) -> anyhow::Result<Option<Result<Report, Reason>>> {
+/// Reads a file that is no plugin, for the reason given. Gives `None` for anything but ELF.
+pub fn read(path: &Path, no_plugin: &Reason) -> anyhow::Result<Option<Result<Report, Reason>>> {
     // Opening anything else could block.
     if !path.is_file() {
         return Ok(None);
@@ -54,7 +54,11 @@ pub fn read(path: &Path) -> anyhow::Result<Option<Result<Report, Reason>>> {
     let bytes = bytes.with_context(|| format!("cannot read {}", path.display()))?;
     let program = match Program::parse(&bytes) {
         Ok(Some(program)) => program,
-        Ok(None) | Err(offload::Error::Elf(_)) => return Ok(None),
+        Ok(None) => {
+            let message = format!("has no device images, and {}", no_plugin.message);
+            return Ok(Some(Err(Reason { message, ..no_plugin.clone() })));
+        }
+        Err(offload::Error::Elf(_)) => return Ok(None),
         Err(error) => {
             let message = format!("its offload data cannot be read: {error}");
             return Ok(Some(Err(Reason { code: Code::Damaged, message, advice: None })));
