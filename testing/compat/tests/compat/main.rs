@@ -5,6 +5,7 @@ mod frozen;
 mod host;
 mod plugin;
 mod program;
+mod sdk;
 
 use std::ffi::OsStr;
 use std::process::Command;
