@@ -26,8 +26,8 @@ fn a_range_or_a_length_that_does_not_fit_is_an_error() {
 #[test]
 fn empty_buffers_work_like_any_other() {
     let device = device();
-    assert_eq!(device.buffer::<f32>(&[]).unwrap().to_vec().unwrap(), []);
-    assert_eq!(*device.pinned::<f32>(0).unwrap(), []);
+    assert_eq!(device.buffer::<f32>(&[]).unwrap().to_vec().unwrap(), [0.0_f32; 0]);
+    assert_eq!(*device.pinned::<f32>(0).unwrap(), [0.0_f32; 0]);
 }
 
 #[test]
