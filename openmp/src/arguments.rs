@@ -70,10 +70,19 @@ impl Lists {
     /// The lists have `count` elements, as the compiler made them.
     #[inline]
     pub unsafe fn expand(&self, count: usize, items: &mut Items) -> Result<(), Error> {
+        // The latest item that is no member: its index, and its place in `items`.
+        let mut holder = None;
         for index in 0..count {
             // SAFETY: the caller's promise.
             unsafe {
                 let item = self.item(index)?;
+                match (item.map.parent(), holder) {
+                    (None, _) => holder = Some((index, items.len())),
+                    (Some(parent), Some((latest, at))) if parent == latest => {
+                        take_in(&mut items[at], &item);
+                    }
+                    _ => {}
+                }
                 match self.mapper(index).filter(|_| item.size != 0) {
                     None => items.push(item),
                     Some(mapper) => {
@@ -86,6 +95,19 @@ impl Lists {
             }
         }
         Ok(())
+    }
+}
+
+/// Widens the item that spans a struct's members to the end of one that starts within it. When the
+/// last member is an array section, clang 16 ends the span at the section's first element.
+#[inline]
+fn take_in(span: &mut Item, member: &Item) {
+    let offset = member.begin.wrapping_sub(span.begin);
+    if offset < span.size
+        && !span.map.has(MapType::TO | MapType::FROM)
+        && !member.map.has(MapType::POINTER_AND_OBJECT | MapType::ATTACH)
+    {
+        span.size = span.size.max(offset.saturating_add(member.size));
     }
 }
 

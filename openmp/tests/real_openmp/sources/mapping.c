@@ -164,6 +164,18 @@ static void mappers_nest_and_apply_to_updates(void) {
 }
 
 /* The mapper's code numbers components in 16 bits. */
+static void the_last_member_may_be_a_section(void) {
+    int data[2] = {0, 0};
+    struct { int first, b[4]; struct vector v[2]; } s = {1, {0}, {{1, data}, {1, data + 1}}};
+    TARGET(map(s.first, s.b[1 : 3])) s.b[3] = s.first; END
+    CHECK(s.b[3] == 1);
+#pragma omp target enter data map(to : s.first, s.v[0 : 2])
+    TARGET(map(s.first, s.v[0 : 2])) s.v[1].data[0] = 2; END
+    CHECK(data[1] == 0);
+#pragma omp target exit data map(from : s.first, s.v[0 : 2])
+    CHECK(data[1] == 2 && !PRESENT(&s.first) && !PRESENT(&s.v[1]) && !PRESENT(data + 1));
+}
+
 static void a_mapper_may_have_more_components_than_it_can_number(void) {
     enum { COUNT = 23000 };
     static int data[COUNT];
@@ -278,6 +290,7 @@ int main(void) {
     device_pointers_and_addresses_are_handed_out();
     private_copies_leave_the_host_and_mappings_alone();
     mappers_nest_and_apply_to_updates();
+    the_last_member_may_be_a_section();
     a_mapper_may_have_more_components_than_it_can_number();
     strided_updates_copy_exactly_their_elements();
     each_device_has_its_own_globals();
