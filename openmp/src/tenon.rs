@@ -101,14 +101,14 @@ impl Device {
         call(|error| unsafe { sys::tenon_memory_free(self.0, address, error) })
     }
 
-    /// Whether a range lies in one of the device's allocations or globals.
-    pub fn owns(self, address: u64, length: usize) -> bool {
-        let (mut start, mut size) = (0, 0);
-        // SAFETY: each output is null or writable.
+    /// The kind of memory, if a range lies in one of the device's allocations or globals.
+    pub fn kind_of(self, address: u64, length: usize) -> Option<u32> {
+        let (mut kind, mut start, mut size) = (0, 0, 0);
+        // SAFETY: each output is writable.
         let status = unsafe {
-            sys::tenon_memory_find(self.0, address, null_mut(), &mut start, &mut size, null_mut())
+            sys::tenon_memory_find(self.0, address, &mut kind, &mut start, &mut size, null_mut())
         };
-        status == abi::status::OK && length as u64 <= start + size - address
+        (status == abi::status::OK && length as u64 <= start + size - address).then_some(kind)
     }
 
     /// # Safety

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::ptr;
 
+use tenon_abi::MEMORY_DEVICE;
 use tenon_openmp_mapping::Memory;
 
 use super::routines::{FAILURE, SUCCESS, device, status, watched};
@@ -26,9 +27,10 @@ impl Location {
             status(routine, Err("a pointer is null".into()));
             return None;
         }
-        // A device pointer need not be to an allocation of the runtime's: a region may have called
-        // `malloc`, or memory may be shared. On the CPU device, that is the process's own memory.
-        Some(Self(device.filter(|device| device.handle.owns(pointer as u64, 0)), pointer))
+        // A device pointer need not be to the device's memory: a region may have called `malloc`,
+        // or memory may be shared or pinned. On the CPU device, that is the process's own memory.
+        let holds = |it: &&Device| it.handle.kind_of(pointer as u64, 0) == Some(MEMORY_DEVICE);
+        Some(Self(device.filter(holds), pointer))
     }
 
     fn plus(self, offset: usize) -> Self {

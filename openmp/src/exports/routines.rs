@@ -144,7 +144,8 @@ extern "C" fn omp_target_is_present(host: usize, number: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_target_is_accessible(start: u64, size: usize, number: c_int) -> c_int {
-    let reaches = |device: &Device| policy::memory_is_shared() || device.handle.owns(start, size);
+    let reaches =
+        |it: &Device| policy::memory_is_shared() || it.handle.kind_of(start, size).is_some();
     let device = device("omp_target_is_accessible", number);
     (start != 0 && device.is_some_and(|device| device.is_none_or(reaches))).into()
 }

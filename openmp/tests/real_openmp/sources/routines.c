@@ -35,6 +35,14 @@ static void memory_that_a_region_allocated_can_be_copied(void) {
     TARGET(is_device_ptr(heap)) free(heap); END
 }
 
+static void memory_that_both_sides_reach_can_be_copied(void) {
+    int *shared = omp_alloc(sizeof *shared, llvm_omp_target_shared_mem_alloc), value = 5;
+    CHECK(shared && omp_target_memcpy(shared, &value, sizeof value, 0, 0, 0, host) == 0);
+    TARGET(is_device_ptr(shared)) ++*shared; END
+    CHECK(omp_target_memcpy(&value, shared, sizeof value, 0, 0, host, 0) == 0 && value == 6);
+    omp_free(shared, llvm_omp_target_shared_mem_alloc);
+}
+
 static void a_rectangle_is_copied_and_nothing_beside_it(void) {
     short in[3][4][5], out[2][3][3] = {0};
     for (int i = 0; i < 60; i++) in[i / 20][i / 5 % 4][i % 5] = i + 1;
@@ -133,6 +141,7 @@ int main(void) {
     CHECK(host == 4 && omp_get_num_devices() == 4 && omp_get_device_num() == 4);
     memory_is_copied_between_any_two_devices();
     memory_that_a_region_allocated_can_be_copied();
+    memory_that_both_sides_reach_can_be_copied();
     a_rectangle_is_copied_and_nothing_beside_it();
     associated_storage_is_used_until_it_is_disassociated();
 #if __clang_major__ >= 19
