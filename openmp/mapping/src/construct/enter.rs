@@ -226,7 +226,7 @@ impl<M: Memory> Construct<'_, M> {
         })
     }
 
-    fn attach_if_present(
+    pub(super) fn attach_if_present(
         &self,
         item: &Item,
         value: u64,

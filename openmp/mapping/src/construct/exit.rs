@@ -45,9 +45,28 @@ impl<M: Memory> Construct<'_, M> {
         for uses in self.uses.chunk_by(|a, b| a.held == b.held).rev() {
             self.release(items, uses)?;
         }
+        if self.shared {
+            self.point_back_at_the_host(items)?;
+        }
         for &(index, device) in &self.privates {
             let item = &items[index];
             self.memory.free(item.range()?, device).map_err(|fault| item.error(fault))?;
+        }
+        Ok(())
+    }
+
+    /// With shared memory, storage is still in use after its `close` copy has gone. Device code
+    /// reaches a `declare target` variable through a pointer, which must not be left at that copy.
+    fn point_back_at_the_host(&self, items: &[Item]) -> Result<(), Error> {
+        for item in self.uses.iter().map(|used| &items[used.item as usize]) {
+            if item.map.has(MapType::POINTER_AND_OBJECT)
+                && !item.map.has(MapType::RETURNED)
+                && self.table.device_address(item.base).is_some()
+                && self.table.device_address(item.begin).is_none()
+            {
+                let attached = self.attach_if_present(item, self.host_base(item) as u64, |_| true);
+                attached.map_err(|fault| item.error(fault))?;
+            }
         }
         Ok(())
     }

@@ -22,6 +22,12 @@ int main(void) {
         CHECK(near == 1 && PRESENT(&near));
     }
     CHECK(near == 5);
+
+    /* Once its close copy has gone, a variable is the host's again. */
+    TARGET(map(close, tofrom : linked)) linked = 3; END
+    linked++;
+    TARGET(map(from : x)) x = linked; END
+    CHECK(x == 4);
 #if __clang_major__ >= 22
     CHECK(omp_target_is_accessible(heap, sizeof *heap, 0));
 #endif
