@@ -87,3 +87,20 @@ pub const MEMORY_DEVICE: u32 = 0;
 /// Host memory that the device copies to and from quickly. Its address is a host pointer. It may
 /// be ordinary memory (MEM-03).
 pub const MEMORY_PINNED: u32 = 1;
+
+/// How much device memory there is at one instant (MEM-06). Since 1.1.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "unstable-layouts", derive(abi_stable::StableAbi))]
+pub struct MemoryInfo {
+    /// In: the capacity in bytes. Out: the bytes filled.
+    pub size: u32,
+    /// Zero.
+    #[doc(hidden)]
+    pub reserved: u32,
+    /// The bytes that no process is using. At most `total_size`. It is an estimate: others may
+    /// allocate meanwhile, and the bytes need not be in one piece.
+    pub free_size: u64,
+    /// The bytes in use and free together: at least 1, and at most the device's `memory_size`.
+    pub total_size: u64,
+}

@@ -70,6 +70,24 @@ pub struct KernelDesc {
     pub reserved: u32,
 }
 
+/// A kernel's own limits (KERNEL-01), which are the same for as long as it is open, and a block size
+/// that suits it (KERNEL-02). Since 1.1.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "unstable-layouts", derive(abi_stable::StableAbi))]
+pub struct KernelInfo {
+    /// In: the capacity in bytes. Out: the bytes filled.
+    pub size: u32,
+    /// The most threads in a block of this kernel: at least 1, and at most the device's limit.
+    pub max_block_threads: u32,
+    /// The most dynamic shared memory for a block of this kernel, in bytes: at most the device's
+    /// limit. May be 0.
+    pub max_shared_size: u32,
+    /// The threads in a block that should keep the device busiest. A block of this many along axis
+    /// 0 is within every limit.
+    pub suggested_block_threads: u32,
+}
+
 /// The shape and the arguments of one launch.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]

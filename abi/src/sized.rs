@@ -2,8 +2,8 @@
 
 use crate::native::NativeHandles;
 use crate::{
-    DeviceInfo, DeviceOptions, Error, Host, KernelDesc, LaunchDesc, PlatformInfo, Plugin,
-    PoolStats, Services,
+    DeviceInfo, DeviceOptions, Error, Host, KernelDesc, KernelInfo, LaunchDesc, MemoryInfo,
+    PlatformInfo, Plugin, PoolStats, Services,
 };
 
 mod sealed {
@@ -98,6 +98,8 @@ growable! {
     KernelDesc: 40,
     LaunchDesc: 64,
     NativeHandles: 24,
+    MemoryInfo: 24,
+    KernelInfo: 16,
 }
 
 #[cfg(test)]

@@ -19,6 +19,10 @@ pub struct Event {
     _opaque: [u8; 0],
 }
 
+/// Makes `event_create` give an event that notes when each record finishes, for `event_elapsed`.
+/// Recording it may cost more. Since 1.1.
+pub const EVENT_TIMING: u32 = 1;
+
 /// Makes `stream_acquire` give `WOULD_BLOCK` instead of waiting for a released stream to drain.
 pub const ACQUIRE_NO_WAIT: u32 = 1;
 

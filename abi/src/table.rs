@@ -3,8 +3,8 @@
 use core::ffi::{c_char, c_void};
 
 use crate::{
-    Device, DeviceInfo, DeviceOptions, Error, Event, Instance, Kernel, KernelDesc, LaunchDesc,
-    Module, PlatformInfo, PoolStats, Services, Status, Stream,
+    Device, DeviceInfo, DeviceOptions, Error, Event, Instance, Kernel, KernelDesc, KernelInfo,
+    LaunchDesc, MemoryInfo, Module, PlatformInfo, PoolStats, Services, Status, Stream,
 };
 
 /// A plugin's calls. Every field of the agreed version is required (VER-04).
@@ -343,7 +343,8 @@ pub struct Plugin {
     >,
 
     /// Makes an event, which the host ends with `event_destroy`. It is complete until it is first
-    /// recorded (STREAM-02). No flag is defined.
+    /// recorded (STREAM-02). The one flag is `EVENT_TIMING`, which an instance that was agreed at
+    /// 1.0 does not know (VER-08).
     ///
     /// A failure leaves nothing behind. Any thread.
     pub event_create: Option<
@@ -391,16 +392,61 @@ pub struct Plugin {
     pub event_sync: Option<
         unsafe extern "C" fn(device: *mut Device, event: *mut Event, error: *mut Error) -> Status,
     >,
+
+    /// Gives the time from when the latest record of `start` finished to when that of `end` did, on
+    /// whichever streams. It is negative if `end` came first (STREAM-07). It never blocks. Since 1.1.
+    ///
+    /// An event that was made without `EVENT_TIMING`, or was never recorded, gives
+    /// `INVALID_ARGUMENT`. Otherwise one that is still pending gives `WOULD_BLOCK` (STREAM-08). A
+    /// failure changes nothing. Any thread.
+    pub event_elapsed: Option<
+        unsafe extern "C" fn(
+            device: *mut Device,
+            start: *mut Event,
+            end: *mut Event,
+            nanoseconds: *mut i64,
+            error: *mut Error,
+        ) -> Status,
+    >,
+    /// Puts the device's free and total memory in `*info`, which the host owns and has zeroed but
+    /// for its `size` (MEM-06). Since 1.1.
+    ///
+    /// A failure changes nothing. Any thread.
+    pub memory_info: Option<
+        unsafe extern "C" fn(
+            device: *mut Device,
+            info: *mut MemoryInfo,
+            error: *mut Error,
+        ) -> Status,
+    >,
+    /// Describes a kernel in `*info`, which the host owns and has zeroed but for its `size`. The
+    /// suggestion is for blocks with `shared_size` bytes of dynamic shared memory; the limits do
+    /// not depend on that. Since 1.1.
+    ///
+    /// A `shared_size` past the kernel's limit gives `INVALID_ARGUMENT` (KERNEL-02). A failure
+    /// changes nothing. Any thread.
+    pub kernel_info: Option<
+        unsafe extern "C" fn(
+            device: *mut Device,
+            kernel: *mut Kernel,
+            shared_size: u32,
+            info: *mut KernelInfo,
+            error: *mut Error,
+        ) -> Status,
+    >,
 }
 
 /// The bytes of the plugin's table that ABI 1.0 requires.
 pub const PLUGIN_SIZE_1_0: u32 = 280;
+/// The bytes of the plugin's table that ABI 1.1 requires.
+pub const PLUGIN_SIZE_1_1: u32 = 304;
 
 impl Plugin {
     /// The bytes of the table that a minor version requires, or `None` for one not known here.
     pub const fn size_at(minor: u16) -> Option<u32> {
         match minor {
             0 => Some(PLUGIN_SIZE_1_0),
+            1 => Some(PLUGIN_SIZE_1_1),
             _ => None,
         }
     }
@@ -423,11 +469,14 @@ impl Plugin {
             launch stream_acquire stream_release pool_stats stream_query stream_sync
             stream_wait_event event_create event_destroy event_record event_query event_sync
         }
+        if self.abi_minor >= 1 {
+            require!(is_none: event_elapsed memory_info kernel_info);
+        }
         None
     }
 }
 
-const _: () = assert!(size_of::<Plugin>() == PLUGIN_SIZE_1_0 as usize);
+const _: () = assert!(size_of::<Plugin>() == PLUGIN_SIZE_1_1 as usize);
 
 // SAFETY: the only pointers are to functions and to immutable text in static storage.
 unsafe impl Send for Plugin {}

@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 
-use tenon_abi::{Device, Stream};
+use tenon_abi::{Device, MemoryInfo, Stream};
 use tenon_runtime::engine::{MEMORY_GLOBAL, memory};
 
-use crate::boundary::{export, handle, offer, required};
+use crate::boundary::{export, handle, offer, required, write_sized};
 
 const _: () = assert!(MEMORY_GLOBAL == tenon_capi_sys::MEMORY_GLOBAL);
 
@@ -17,6 +17,10 @@ export! {
 
     fn tenon_memory_free(device: *mut Device, address: u64) {
         memory::free(handle(device), address)
+    }
+
+    fn tenon_device_memory_info(device: *mut Device, info: *mut MemoryInfo) {
+        write_sized(info, &memory::info(handle(device))?, "info")
     }
 
     fn tenon_memory_find(

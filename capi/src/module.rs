@@ -2,11 +2,13 @@
 
 use std::ffi::{c_char, c_void};
 
-use tenon_abi::{Device, Kernel, KernelDesc, LaunchDesc, Module, Stream};
+use tenon_abi::{Device, Kernel, KernelDesc, KernelInfo, LaunchDesc, Module, Stream};
 use tenon_runtime::engine::launch;
 use tenon_runtime::engine::module::{self, Signature};
 
-use crate::boundary::{self, array, export, handle, offer, pointer, read_sized, required, text};
+use crate::boundary::{
+    self, array, export, handle, offer, pointer, read_sized, required, text, write_sized,
+};
 
 export! {
     fn tenon_module_load(
@@ -44,6 +46,10 @@ export! {
 
     fn tenon_kernel_close(kernel: *mut Kernel) {
         module::close_kernel(handle(kernel))
+    }
+
+    fn tenon_kernel_describe(kernel: *mut Kernel, shared_size: u32, info: *mut KernelInfo) {
+        write_sized(info, &module::describe_kernel(handle(kernel), shared_size)?, "info")
     }
 
     fn tenon_launch(kernel: *mut Kernel, stream: *mut Stream, desc: *const LaunchDesc) {

@@ -61,4 +61,9 @@ export! {
     fn tenon_event_sync(event: *mut Event) {
         stream::sync_event(handle(event))
     }
+
+    fn tenon_event_elapsed(start: *mut Event, end: *mut Event, nanoseconds: *mut i64) {
+        required(nanoseconds, "nanoseconds")?.write(stream::elapsed(handle(start), handle(end))?);
+        Ok(())
+    }
 }

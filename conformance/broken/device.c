@@ -140,6 +140,20 @@ tenon_status slot_memory_free(tenon_device *device, uint32_t kind, uint64_t addr
     return destroy(device, &memory->head);
 }
 
+tenon_status slot_memory_info(tenon_device *device, tenon_memory_info *info, tenon_error *error) {
+    tenon_device_info about;
+    describe(&about);
+    tenon_memory_info ours = {.size = sizeof ours, .total_size = about.memory_size};
+    ours.free_size = ours.total_size;
+    if (!FAULT("mem.free-and-total", "calls-all-memory-free"))
+        ours.free_size -= count_allocated(device, 0);
+    if (FAULT("mem.free-and-total", "adds-the-hosts-memory-to-the-total"))
+        ours.total_size *= 2;
+    if (FAULT("ver.short-structs", "overruns-the-memory-info"))
+        return *info = ours, TENON_OK;
+    return tenon_write_memory_info(info, &ours, error);
+}
+
 static tenon_status copy(tenon_device *device, tenon_stream *stream, void *to, const void *from,
                          uint64_t length, tenon_error *error) {
     work item = {.kind = COPY, .to = to, .from = from, .length = length};

@@ -5,7 +5,10 @@
 
 #include "specimen.h"
 
-TENON_MANIFEST("specimen", "1.0.0", 1.0, 1.0, TENON_FORMATS("cpu-grid"));
+#ifndef SPECIMEN_ABI
+#define SPECIMEN_ABI 1.1
+#endif
+TENON_MANIFEST("specimen", "1.0.0", SPECIMEN_ABI, 1.0, TENON_FORMATS("cpu-grid"));
 
 static char own_name[128];
 
@@ -37,7 +40,7 @@ tenon_status tenon_plugin_register(const tenon_host *host, tenon_plugin *plugin)
         return TENON_NO_DEVICE;
     if (FAULT("load.handshake-matches-manifest", "states-a-stale-version"))
         identity.version = "0.9.0";
-    if (FAULT("ver.serves-every-minor", "demands-its-own-minor") && host->abi_minor != 0)
+    if (FAULT("ver.serves-every-minor", "demands-its-own-minor") && host->abi_minor != 1)
         return TENON_VERSION_MISMATCH;
     if (FAULT("ver.refuses-other-hosts", "ignores-the-major"))
         offer.abi_major = TENON_ABI_MAJOR;
@@ -45,5 +48,7 @@ tenon_status tenon_plugin_register(const tenon_host *host, tenon_plugin *plugin)
         return TENON_FAILED;
     if (FAULT("ver.every-slot-works", "leaves-a-slot-null"))
         table.event_query = NULL;
+    if (FAULT("ver.every-slot-works", "claims-1-1-without-its-slots"))
+        table.kernel_info = NULL;
     return tenon_answer(&identity, &table, &offer, plugin);
 }

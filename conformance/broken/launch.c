@@ -104,6 +104,25 @@ tenon_status slot_kernel_close(tenon_device *device, tenon_kernel *kernel, tenon
     return destroy(device, &kernel->head);
 }
 
+tenon_status slot_kernel_info(tenon_device *device, tenon_kernel *kernel, uint32_t shared_size,
+                              tenon_kernel_info *info, tenon_error *error) {
+    (void)device, (void)kernel;
+    tenon_device_info limits;
+    describe(&limits);
+    tenon_kernel_info ours = {sizeof ours, limits.max_block_threads, limits.max_shared_size,
+                              limits.max_block[0] / 2};
+    if (FAULT("kernel.limits", "tells-a-limit-that-it-does-not-keep"))
+        ours.max_shared_size /= 2;
+    if (FAULT("kernel.suggested-block", "suggests-no-threads-for-a-tight-fit") && shared_size)
+        ours.suggested_block_threads = 0;
+    if (shared_size > ours.max_shared_size &&
+        !FAULT("kernel.suggested-block", "suggests-for-any-shared-size"))
+        return tenon_fail(error, TENON_INVALID_ARGUMENT, "the shared size is past the limit");
+    if (FAULT("ver.guard-pages", "overruns-the-kernel-info"))
+        memset(info + 1, 0, 8);
+    return tenon_write_kernel_info(info, &ours, error);
+}
+
 static bool is_within_limits(tenon_launch_desc *desc) {
     tenon_device_info info;
     uint64_t block_threads = 1, threads = 1;
@@ -126,6 +145,8 @@ static bool is_within_limits(tenon_launch_desc *desc) {
     }
     if (FAULT("launch.shared-memory", "never-opts-in-to-more-shared-memory"))
         info.max_shared_size = 48 << 10;
+    if (FAULT("kernel.limits", "tells-the-devices-limit-for-the-kernels"))
+        info.max_block_threads = 256;
     return block_threads <= info.max_block_threads && desc->shared_size <= info.max_shared_size;
 }
 

@@ -45,7 +45,7 @@ typedef struct {
 
 typedef struct work {
     struct work *next;
-    enum { COPY, FILL, LAUNCH, WAIT, REFUSE } kind;
+    enum { COPY, FILL, LAUNCH, WAIT, STAMP, REFUSE } kind;
     void *to;
     const void *from; // For a launch, its arguments.
     uint64_t length;
@@ -55,6 +55,7 @@ typedef struct work {
     tenon_launch_desc shape;
     mark until;
     const tenon_event *event;
+    tenon_event *stamped; // Null once that has been recorded again or destroyed.
 } work;
 
 struct tenon_instance {
@@ -94,6 +95,8 @@ struct tenon_stream {
 struct tenon_event {
     object head;
     mark record;
+    bool timed;
+    int64_t time;
 };
 
 // platform.c
@@ -128,7 +131,8 @@ const tenon_cpu_kernel *find_kernel(tenon_module *module, const char *name);
     each(module_load) each(module_unload) each(global_find) each(kernel_open) each(kernel_close)   \
     each(launch) each(stream_acquire) each(stream_release) each(pool_stats) each(stream_query)     \
     each(stream_sync) each(stream_wait_event) each(event_create) each(event_destroy)               \
-    each(event_record) each(event_query) each(event_sync)
+    each(event_record) each(event_query) each(event_sync) each(event_elapsed) each(memory_info)    \
+    each(kernel_info)
 #define DECLARE(slot) __typeof__(*((tenon_plugin *)0)->slot) slot_##slot;
 SLOTS(DECLARE)
 

@@ -1,6 +1,14 @@
 // Streams, each with a thread unless the plugin is synchronous, and events.
 
+#include <time.h>
+
 #include "specimen.h"
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000ll + time.tv_nsec;
+}
 
 static bool has_passed(mark point) {
     return !point.stream || point.stream->finished >= point.count;
@@ -13,6 +21,8 @@ static void perform(tenon_device *device, tenon_stream *stream, const work *item
     bool trapped = false;
     while (item->kind == WAIT && !has_passed(item->event ? item->event->record : item->until))
         pthread_cond_wait(&device->changed, &device->lock);
+    if (item->stamped)
+        item->stamped->time = now();
     if (item->kind == REFUSE)
         stream->failure = TENON_INVALID_LAUNCH;
     pthread_mutex_unlock(&device->lock);
@@ -147,19 +157,39 @@ tenon_status slot_event_create(tenon_device *device, uint32_t flags, tenon_event
                                tenon_error *error) {
     if (FAULT("ver.every-slot-works", "leaves-events-unimplemented"))
         return tenon_fail(error, TENON_UNSUPPORTED, "events are not implemented");
-    TENON_TRY(no_flags(flags, error));
+    bool knows_timing = device->instance->services.abi_minor >= 1 ||
+                        FAULT("ver.later-flags", "times-events-for-any-host");
+    TENON_TRY(no_flags(knows_timing ? flags & ~TENON_EVENT_TIMING : flags, error));
     *event = calloc(1, sizeof **event);
+    (*event)->timed = flags || FAULT("stream.elapsed-needs-timed-records", "times-every-event");
     adopt(device, &(*event)->head, NULL);
     return TENON_OK;
 }
 
+static void forget_stamps(tenon_device *device, const tenon_event *event) {
+    pthread_mutex_lock(&device->lock);
+    for (tenon_stream *stream = device->streams; stream; stream = stream->next)
+        for (work *item = stream->first; item; item = item->next)
+            if (item->stamped == event)
+                item->stamped = NULL;
+    pthread_mutex_unlock(&device->lock);
+}
+
 tenon_status slot_event_destroy(tenon_device *device, tenon_event *event, tenon_error *error) {
     (void)error;
+    forget_stamps(device, event);
     return destroy(device, &event->head);
 }
 
 tenon_status slot_event_record(tenon_device *device, tenon_stream *stream, tenon_event *event,
                                tenon_error *error) {
+    if (FAULT("stream.elapsed-covers-the-work", "reads-the-clock-when-it-queues")) {
+        event->time = now();
+    } else if (event->timed && !(event->record.stream &&
+                                 FAULT("stream.elapsed-time", "keeps-the-first-time"))) {
+        forget_stamps(device, event);
+        TENON_TRY(submit(device, stream, (work){.kind = STAMP, .stamped = event}, error));
+    }
     pthread_mutex_lock(&device->lock);
     if (!event->record.stream || !FAULT("stream.latest-record-counts", "keeps-the-first-record"))
         event->record = end_of(stream);
@@ -181,4 +211,32 @@ tenon_status slot_event_sync(tenon_device *device, tenon_event *event, tenon_err
     if (!FAULT("stream.sync", "only-flushes-in-an-event-sync"))
         wait_until(device, event->record);
     return leave(device, NULL, error);
+}
+
+// The device is locked.
+static tenon_status measure(tenon_device *device, const tenon_event *start, const tenon_event *end,
+                            int64_t *nanoseconds) {
+    bool recorded = (start->record.stream && end->record.stream) ||
+                    FAULT("stream.elapsed-needs-timed-records", "times-unrecorded-events");
+    if (!start->timed || !end->timed || !recorded)
+        return TENON_INVALID_ARGUMENT;
+    if (FAULT("stream.elapsed-while-pending", "waits-for-the-end"))
+        wait_until(device, end->record);
+    if (!has_passed(end->record) ||
+        !(has_passed(start->record) || FAULT("stream.elapsed-while-pending", "trusts-the-start")))
+        return TENON_WOULD_BLOCK;
+    *nanoseconds = end->time - start->time;
+    if (FAULT("stream.elapsed-time", "gives-microseconds"))
+        *nanoseconds /= 1000;
+    if (FAULT("stream.elapsed-time", "drops-the-sign"))
+        *nanoseconds = llabs(*nanoseconds);
+    return TENON_OK;
+}
+
+tenon_status slot_event_elapsed(tenon_device *device, tenon_event *start, tenon_event *end,
+                                int64_t *nanoseconds, tenon_error *error) {
+    pthread_mutex_lock(&device->lock);
+    tenon_status status = measure(device, start, end, nanoseconds);
+    TENON_TRY(leave(device, NULL, error));
+    return status ? tenon_fail(error, status, "an event has no time") : TENON_OK;
 }

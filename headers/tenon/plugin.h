@@ -250,6 +250,19 @@ typedef struct tenon_device_options {
     uint32_t reserved;
 } tenon_device_options;
 
+// How much device memory there is at one instant (MEM-06). Since 1.1.
+typedef struct tenon_memory_info {
+    // In: the capacity in bytes. Out: the bytes filled.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // The bytes that no process is using. At most `total_size`. It is an estimate: others may
+    // allocate meanwhile, and the bytes need not be in one piece.
+    uint64_t free_size;
+    // The bytes in use and free together: at least 1, and at most the device's `memory_size`.
+    uint64_t total_size;
+} tenon_memory_info;
+
 // ---- Modules, kernels and launches --------------------------------------------------------------
 
 // A parameter whose bytes are passed as they are.
@@ -305,6 +318,21 @@ typedef struct tenon_kernel_desc {
     uint32_t reserved;
 } tenon_kernel_desc;
 
+// A kernel's own limits (KERNEL-01), which are the same for as long as it is open, and a block size
+// that suits it (KERNEL-02). Since 1.1.
+typedef struct tenon_kernel_info {
+    // In: the capacity in bytes. Out: the bytes filled.
+    uint32_t size;
+    // The most threads in a block of this kernel: at least 1, and at most the device's limit.
+    uint32_t max_block_threads;
+    // The most dynamic shared memory for a block of this kernel, in bytes: at most the device's
+    // limit. May be 0.
+    uint32_t max_shared_size;
+    // The threads in a block that should keep the device busiest. A block of this many along axis 0
+    // is within every limit.
+    uint32_t suggested_block_threads;
+} tenon_kernel_info;
+
 // The shape and the arguments of one launch.
 typedef struct tenon_launch_desc {
     // The size of this struct in bytes.
@@ -326,6 +354,10 @@ typedef struct tenon_launch_desc {
 } tenon_launch_desc;
 
 // ---- Streams and events -------------------------------------------------------------------------
+
+// Makes `event_create` give an event that notes when each record finishes, for `event_elapsed`.
+// Recording it may cost more. Since 1.1.
+#define TENON_EVENT_TIMING 1
 
 // Makes `stream_acquire` give `TENON_WOULD_BLOCK` instead of waiting for a released stream to
 // drain.
@@ -364,6 +396,9 @@ typedef struct tenon_pool_stats {
 
 // The bytes of the plugin's table that ABI 1.0 requires.
 #define TENON_PLUGIN_SIZE_1_0 280
+
+// The bytes of the plugin's table that ABI 1.1 requires.
+#define TENON_PLUGIN_SIZE_1_1 304
 
 // A plugin's calls. Every field of the agreed version is required (VER-04).
 //
@@ -634,7 +669,8 @@ typedef struct tenon_plugin {
                                       tenon_error *error);
 
     // Makes an event, which the host ends with `event_destroy`. It is complete until it is first
-    // recorded (STREAM-02). No flag is defined.
+    // recorded (STREAM-02). The one flag is `TENON_EVENT_TIMING`, which an instance that was agreed
+    // at 1.0 does not know (VER-08).
     //
     // A failure leaves nothing behind. Any thread.
     tenon_status (*event_create)(tenon_device *device,
@@ -672,6 +708,37 @@ typedef struct tenon_plugin {
     // The only failure of earlier work that it can report is `TENON_DEVICE_LOST` (STREAM-04). Any
     // thread.
     tenon_status (*event_sync)(tenon_device *device, tenon_event *event, tenon_error *error);
+
+    // Gives the time from when the latest record of `start` finished to when that of `end` did, on
+    // whichever streams. It is negative if `end` came first (STREAM-07). It never blocks. Since
+    // 1.1.
+    //
+    // An event that was made without `TENON_EVENT_TIMING`, or was never recorded, gives
+    // `TENON_INVALID_ARGUMENT`. Otherwise one that is still pending gives `TENON_WOULD_BLOCK`
+    // (STREAM-08). A failure changes nothing. Any thread.
+    tenon_status (*event_elapsed)(tenon_device *device,
+                                  tenon_event *start,
+                                  tenon_event *end,
+                                  int64_t *nanoseconds,
+                                  tenon_error *error);
+
+    // Puts the device's free and total memory in `*info`, which the host owns and has zeroed but
+    // for its `size` (MEM-06). Since 1.1.
+    //
+    // A failure changes nothing. Any thread.
+    tenon_status (*memory_info)(tenon_device *device, tenon_memory_info *info, tenon_error *error);
+
+    // Describes a kernel in `*info`, which the host owns and has zeroed but for its `size`. The
+    // suggestion is for blocks with `shared_size` bytes of dynamic shared memory; the limits do not
+    // depend on that. Since 1.1.
+    //
+    // A `shared_size` past the kernel's limit gives `TENON_INVALID_ARGUMENT` (KERNEL-02). A failure
+    // changes nothing. Any thread.
+    tenon_status (*kernel_info)(tenon_device *device,
+                                tenon_kernel *kernel,
+                                uint32_t shared_size,
+                                tenon_kernel_info *info,
+                                tenon_error *error);
 } tenon_plugin;
 
 // ---- The handshake ------------------------------------------------------------------------------
@@ -680,7 +747,7 @@ typedef struct tenon_plugin {
 #define TENON_ABI_MAJOR 1
 
 // The newest minor version described here.
-#define TENON_ABI_MINOR 0
+#define TENON_ABI_MINOR 1
 
 // The owner of the ELF note that holds a plugin's manifest.
 #define TENON_NOTE_OWNER "Tenon"
@@ -762,6 +829,7 @@ typedef struct tenon_native_handles {
 // A hash of each version's core types and constants. A host agrees to a version only if it has the
 // same one.
 #define TENON_FINGERPRINT_1_0 "8814f346bffa9781"
+#define TENON_FINGERPRINT_1_1 "88d64eb5d5212e8c"
 
 // Writes the manifest, defines `tenon_manifest` for `tenon_answer`, and declares the entry point as
 // exported and unmangled. Use it once, at file scope, in the file that defines the entry point.
@@ -795,7 +863,8 @@ typedef struct tenon_identity {
 
 #define TENON_TEXT_(...) #__VA_ARGS__
 #define TENON_LAYOUTS_ \
-    "\"1.0\" = \"" TENON_FINGERPRINT_1_0 "\""
+    "\"1.0\" = \"" TENON_FINGERPRINT_1_0 "\"" ", " \
+    "\"1.1\" = \"" TENON_FINGERPRINT_1_1 "\""
 
 #ifdef __cplusplus
 #define TENON_EXTERN_ extern "C"
@@ -830,7 +899,7 @@ static inline uint32_t tenon_minor_(const char *version) {
 // versions and the name come from `manifest` and from what the host offers.
 static inline tenon_status tenon_answer(const tenon_identity *manifest, const tenon_plugin *table,
                                         const tenon_host *host, tenon_plugin *plugin) {
-    static const uint32_t sizes[] = {TENON_PLUGIN_SIZE_1_0};
+    static const uint32_t sizes[] = {TENON_PLUGIN_SIZE_1_0, TENON_PLUGIN_SIZE_1_1};
     tenon_plugin answer = *table;
     uint32_t minor = tenon_minor_(manifest->abi);
     if (!host || !plugin)
@@ -947,6 +1016,8 @@ TENON_READER_(tenon_read_launch_desc, tenon_launch_desc, 64)
 TENON_WRITER_(tenon_write_platform_info, tenon_platform_info, 264)
 TENON_WRITER_(tenon_write_device_info, tenon_device_info, 472)
 TENON_WRITER_(tenon_write_pool_stats, tenon_pool_stats, 32)
+TENON_WRITER_(tenon_write_memory_info, tenon_memory_info, 24)
+TENON_WRITER_(tenon_write_kernel_info, tenon_kernel_info, 16)
 
 // ---- The layout, as this compiler must see it ---------------------------------------------------
 
@@ -993,6 +1064,11 @@ TENON_ASSERT_OFFSET_(tenon_device_options, size, 0);
 TENON_ASSERT_OFFSET_(tenon_device_options, flags, 4);
 TENON_ASSERT_OFFSET_(tenon_device_options, stream_limit, 8);
 TENON_ASSERT_OFFSET_(tenon_device_options, reserved, 12);
+TENON_ASSERT_SIZE_(tenon_memory_info, 24);
+TENON_ASSERT_OFFSET_(tenon_memory_info, size, 0);
+TENON_ASSERT_OFFSET_(tenon_memory_info, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_memory_info, free_size, 8);
+TENON_ASSERT_OFFSET_(tenon_memory_info, total_size, 16);
 TENON_ASSERT_SIZE_(tenon_param, 12);
 TENON_ASSERT_OFFSET_(tenon_param, kind, 0);
 TENON_ASSERT_OFFSET_(tenon_param, offset, 4);
@@ -1006,6 +1082,11 @@ TENON_ASSERT_OFFSET_(tenon_kernel_desc, param_count, 24);
 TENON_ASSERT_OFFSET_(tenon_kernel_desc, param_stride, 28);
 TENON_ASSERT_OFFSET_(tenon_kernel_desc, args_size, 32);
 TENON_ASSERT_OFFSET_(tenon_kernel_desc, reserved, 36);
+TENON_ASSERT_SIZE_(tenon_kernel_info, 16);
+TENON_ASSERT_OFFSET_(tenon_kernel_info, size, 0);
+TENON_ASSERT_OFFSET_(tenon_kernel_info, max_block_threads, 4);
+TENON_ASSERT_OFFSET_(tenon_kernel_info, max_shared_size, 8);
+TENON_ASSERT_OFFSET_(tenon_kernel_info, suggested_block_threads, 12);
 TENON_ASSERT_SIZE_(tenon_launch_desc, 64);
 TENON_ASSERT_OFFSET_(tenon_launch_desc, size, 0);
 TENON_ASSERT_OFFSET_(tenon_launch_desc, flags, 4);
@@ -1024,7 +1105,7 @@ TENON_ASSERT_OFFSET_(tenon_pool_stats, draining, 16);
 TENON_ASSERT_OFFSET_(tenon_pool_stats, idle, 20);
 TENON_ASSERT_OFFSET_(tenon_pool_stats, blocking_streams, 24);
 TENON_ASSERT_OFFSET_(tenon_pool_stats, blocking_limit, 28);
-TENON_ASSERT_SIZE_(tenon_plugin, 280);
+TENON_ASSERT_SIZE_(tenon_plugin, 304);
 TENON_ASSERT_OFFSET_(tenon_plugin, size, 0);
 TENON_ASSERT_OFFSET_(tenon_plugin, abi_major, 4);
 TENON_ASSERT_OFFSET_(tenon_plugin, abi_minor, 6);
@@ -1062,6 +1143,9 @@ TENON_ASSERT_OFFSET_(tenon_plugin, event_destroy, 248);
 TENON_ASSERT_OFFSET_(tenon_plugin, event_record, 256);
 TENON_ASSERT_OFFSET_(tenon_plugin, event_query, 264);
 TENON_ASSERT_OFFSET_(tenon_plugin, event_sync, 272);
+TENON_ASSERT_OFFSET_(tenon_plugin, event_elapsed, 280);
+TENON_ASSERT_OFFSET_(tenon_plugin, memory_info, 288);
+TENON_ASSERT_OFFSET_(tenon_plugin, kernel_info, 296);
 TENON_ASSERT_SIZE_(tenon_host, 8);
 TENON_ASSERT_OFFSET_(tenon_host, size, 0);
 TENON_ASSERT_OFFSET_(tenon_host, abi_major, 4);

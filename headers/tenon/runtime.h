@@ -286,6 +286,12 @@ extern tenon_status tenon_device_pool_stats(tenon_device *device,
                                             tenon_pool_stats *stats,
                                             tenon_error *error);
 
+// Gives a device's free and total memory now. Set `info->size` first. Since 1.1: a plugin for
+// 1.0 gives `TENON_UNSUPPORTED`.
+extern tenon_status tenon_device_memory_info(tenon_device *device,
+                                             tenon_memory_info *info,
+                                             tenon_error *error);
+
 // Gives the table of the plugin's extension `name/revision`, and the plugin's own handle of the
 // device, which is what the table's calls take. Both last until the last shutdown.
 //
@@ -388,6 +394,16 @@ extern tenon_status tenon_kernel_open(tenon_module *module,
 // Closes a kernel that no unfinished work uses.
 extern tenon_status tenon_kernel_close(tenon_kernel *kernel, tenon_error *error);
 
+// Gives a kernel's own limits, and the block size that suits it when each block has
+// `shared_size` bytes of dynamic shared memory. Set `info->size` first. Since 1.1: a plugin for
+// 1.0 gives `TENON_UNSUPPORTED`.
+//
+// A `shared_size` past the kernel's limit gives `TENON_INVALID_ARGUMENT`.
+extern tenon_status tenon_kernel_describe(tenon_kernel *kernel,
+                                          uint32_t shared_size,
+                                          tenon_kernel_info *info,
+                                          tenon_error *error);
+
 // Launches a kernel. The arguments are captured before the call returns.
 //
 // Unless the device has `TENON_CAP_HOST_POINTERS`, a `TENON_PARAM_POINTER` argument that is
@@ -429,7 +445,8 @@ extern tenon_status tenon_stream_plugin_handle(tenon_stream *stream,
                                                void **plugin_stream,
                                                tenon_error *error);
 
-// Makes an event, which is complete until it is first recorded. No flag is defined.
+// Makes an event, which is complete until it is first recorded. `flags` is 0 or, since 1.1,
+// `TENON_EVENT_TIMING`, for which a plugin for 1.0 gives `TENON_UNSUPPORTED`.
 extern tenon_status tenon_event_create(tenon_device *device,
                                        uint32_t flags,
                                        tenon_event **event,
@@ -449,6 +466,17 @@ extern tenon_status tenon_event_query(tenon_event *event, uint32_t *done, tenon_
 
 // Waits for the event's latest record.
 extern tenon_status tenon_event_sync(tenon_event *event, tenon_error *error);
+
+// Gives the time from when the latest record of `start` finished to when that of `end` did,
+// which is negative if `end` came first. Both are of one device. It never blocks. Since 1.1: a
+// plugin for 1.0 gives `TENON_UNSUPPORTED`.
+//
+// An event that was made without `TENON_EVENT_TIMING`, or was never recorded, gives
+// `TENON_INVALID_ARGUMENT`. Otherwise one that is still pending gives `TENON_WOULD_BLOCK`.
+extern tenon_status tenon_event_elapsed(tenon_event *start,
+                                        tenon_event *end,
+                                        int64_t *nanoseconds,
+                                        tenon_error *error);
 
 // Records a program's images and entries. It needs no init and touches no plugin.
 //

@@ -4,10 +4,10 @@ use std::ffi::{CString, c_void};
 use std::fmt;
 use std::sync::Arc;
 
-use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, PoolStats};
+use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, MemoryInfo, PoolStats};
 
-use crate::engine::Handle;
 use crate::engine::device::{self, Description};
+use crate::engine::{Handle, memory};
 use crate::error::error;
 use crate::{Buffer, Event, Module, PinnedBuffer, Plain, Result, Runtime, Stream};
 
@@ -89,6 +89,11 @@ impl Device {
         device::pool_stats(self.handle)
     }
 
+    /// Its free and total memory now. A plugin for ABI 1.0 gives `UNSUPPORTED`.
+    pub fn memory_info(&self) -> Result<MemoryInfo> {
+        memory::info(self.handle)
+    }
+
     /// Allocates device memory that holds a copy of `data`.
     pub fn buffer<T: Plain>(&self, data: &[T]) -> Result<Buffer<T>> {
         let buffer = Buffer::new(self, data.len())?;
@@ -118,7 +123,13 @@ impl Device {
 
     /// Makes an event, which is complete until it is first recorded.
     pub fn event(&self) -> Result<Event> {
-        Event::new(self)
+        Event::new(self, 0)
+    }
+
+    /// Makes an event that also serves for [`Event::duration_since`]. A plugin for ABI 1.0 gives
+    /// `UNSUPPORTED`.
+    pub fn timed_event(&self) -> Result<Event> {
+        Event::new(self, abi::EVENT_TIMING)
     }
 
     /// Says whether it could load an image. Of several, the one with the highest rank suits it best.

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use tenon_abi::LaunchDesc;
+use tenon_abi::{KernelInfo, LaunchDesc};
 
 use crate::device::c_name;
 use crate::engine::module::{self, Signature};
@@ -108,6 +108,13 @@ pub struct Kernel<P> {
 }
 
 impl<P: Params> Kernel<P> {
+    /// Its own limits, and the block size that suits it when each block has `shared_size` bytes of
+    /// dynamic shared memory. A size past its limit gives `INVALID_ARGUMENT`, and a plugin for ABI
+    /// 1.0 `UNSUPPORTED`.
+    pub fn info(&self, shared_size: u32) -> Result<KernelInfo> {
+        module::describe_kernel(self.handle, shared_size)
+    }
+
     /// Runs the kernel, and returns when it has finished.
     ///
     /// # Safety

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use tenon_abi::{self as abi, status};
 
@@ -230,8 +231,8 @@ pub struct Event {
 }
 
 impl Event {
-    pub(crate) fn new(device: &Device) -> Result<Self> {
-        Ok(Self { handle: stream::create_event(device.handle, 0)?, _device: device.clone() })
+    pub(crate) fn new(device: &Device, flags: u32) -> Result<Self> {
+        Ok(Self { handle: stream::create_event(device.handle, flags)?, _device: device.clone() })
     }
 
     /// Waits for its latest record.
@@ -242,6 +243,16 @@ impl Event {
     /// Whether its latest record has finished. It never blocks.
     pub fn is_complete(&self) -> Result<bool> {
         stream::query_event(self.handle)
+    }
+
+    /// The time from when `earlier` finished to when this did, or zero if this came first. It never
+    /// blocks.
+    ///
+    /// Both are from [`Device::timed_event`] and have been recorded, or it gives
+    /// `INVALID_ARGUMENT`. While either is pending it gives `WOULD_BLOCK`.
+    pub fn duration_since(&self, earlier: &Self) -> Result<Duration> {
+        let nanoseconds = stream::elapsed(earlier.handle, self.handle)?;
+        Ok(Duration::from_nanos(nanoseconds.try_into().unwrap_or(0)))
     }
 }
 

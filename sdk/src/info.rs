@@ -1,10 +1,11 @@
-//! What a device is.
+//! What a plugin tells of a device, its memory and its kernels.
 
 use std::ffi::c_char;
 
-use tenon_abi as abi;
+use tenon_abi::{self as abi, status};
 
 use crate::error::write_text;
+use crate::{Error, Result};
 
 /// What a device is, and the limits to which the SDK holds its launches.
 ///
@@ -88,9 +89,113 @@ impl DeviceInfo {
     }
 }
 
+/// How much device memory there is now. The fields mean what they do in [`abi::MemoryInfo`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct MemoryInfo {
+    /// The bytes that no process is using. The SDK holds it to the total.
+    pub free_size: u64,
+    /// The bytes in use and free together. The SDK holds it to the device's `memory_size`.
+    pub total_size: u64,
+}
+
+impl MemoryInfo {
+    /// Both sizes are in bytes.
+    pub fn new(free_size: u64, total_size: u64) -> Self {
+        Self { free_size, total_size }
+    }
+
+    pub(crate) fn to_abi(self, device: &DeviceInfo) -> abi::MemoryInfo {
+        let total_size = self.total_size.min(device.memory_size);
+        let free_size = self.free_size.min(total_size);
+        abi::MemoryInfo { free_size, total_size, ..Default::default() }
+    }
+}
+
+/// A kernel's own limits. The SDK lowers each to the device's, if that is less.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// The most threads in a block. At least 1.
+    pub max_block_threads: u32,
+    /// The most dynamic shared memory for a block, in bytes.
+    pub max_shared_size: u32,
+}
+
+impl KernelInfo {
+    /// The limits past which the plugin's `launch` refuses this kernel.
+    pub fn new(max_block_threads: u32, max_shared_size: u32) -> Self {
+        Self { max_block_threads, max_shared_size }
+    }
+
+    /// `suggest` is called only if `shared_size` is within the limit.
+    pub(crate) fn to_abi(
+        self,
+        device: &DeviceInfo,
+        shared_size: u32,
+        suggest: impl FnOnce() -> Result<u32>,
+    ) -> Result<abi::KernelInfo> {
+        let max_block_threads = self.max_block_threads.min(device.max_block_threads);
+        let max_shared_size = self.max_shared_size.min(device.max_shared_size);
+        if shared_size > max_shared_size {
+            let message = format!(
+                "{shared_size} bytes of shared memory; this kernel takes at most {max_shared_size}"
+            );
+            return Err(Error::new(status::INVALID_ARGUMENT, message));
+        }
+        let along_axis = device.max_axis_threads[0].min(device.max_block[0].into()) as u32;
+        Ok(abi::KernelInfo {
+            max_block_threads,
+            max_shared_size,
+            suggested_block_threads: suggest()?.min(max_block_threads).min(along_axis).max(1),
+            ..Default::default()
+        })
+    }
+}
+
 pub(crate) fn text_field<const N: usize>(text: &str) -> [c_char; N] {
     let mut field = [0; N];
     // SAFETY: the field has `N` bytes.
     unsafe { write_text(text, field.as_mut_ptr(), N) };
     field
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn device() -> DeviceInfo {
+        let mut device = DeviceInfo::new("d", "a", 1000);
+        (device.max_block, device.max_block_threads, device.max_shared_size) = ([32; 3], 64, 100);
+        device
+    }
+
+    #[test]
+    fn a_drivers_figures_of_memory_are_held_to_the_devices() {
+        for (given, wanted) in
+            [((5, 900), (5, 900)), ((950, 900), (900, 900)), ((5, 2000), (5, 1000))]
+        {
+            let info = MemoryInfo::new(given.0, given.1).to_abi(&device());
+            assert_eq!((info.free_size, info.total_size), wanted);
+        }
+    }
+
+    #[test]
+    fn a_kernels_limits_and_suggestion_are_held_to_what_can_be_launched() {
+        for (limit, suggested, wanted) in
+            [(16, 8, (16, 8)), (16, 0, (16, 1)), (16, 24, (16, 16)), (128, 128, (64, 32))]
+        {
+            let info =
+                KernelInfo::new(limit, 500).to_abi(&device(), 100, || Ok(suggested)).unwrap();
+            assert_eq!((info.max_block_threads, info.suggested_block_threads), wanted);
+            assert_eq!(info.max_shared_size, 100);
+        }
+    }
+
+    #[test]
+    fn too_much_shared_memory_is_refused_before_the_driver_is_asked() {
+        let error = KernelInfo::new(1, 50).to_abi(&device(), 51, || unreachable!()).unwrap_err();
+        assert_eq!(error.status(), status::INVALID_ARGUMENT);
+        assert!(error.to_string().contains("at most 50"), "{error}");
+    }
 }

@@ -17,6 +17,9 @@
 //!   events, frees its memory, drops its streams and drops the device, in that order.
 //! - **A lost device stays lost.** After one `DEVICE_LOST`, later work does not reach the plugin.
 //!
+//! A plugin is for ABI 1.0 until its manifest says otherwise. To claim 1.1, implement the methods
+//! marked "Since ABI 1.1" and add [`Manifest::abi(1, 1)`](Manifest::abi).
+//!
 //! Any method may be called from any thread, at the same time as any other, and from a library's
 //! constructor. So hold no lock across a call that may enter the dynamic loader.
 
@@ -35,7 +38,7 @@ mod traits;
 
 pub use error::{Error, Result};
 pub use host::Host;
-pub use info::DeviceInfo;
+pub use info::{DeviceInfo, KernelInfo, MemoryInfo};
 pub use launch::Launch;
 pub use manifest::Manifest;
 #[doc(hidden)]

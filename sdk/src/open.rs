@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tenon_abi::{PoolStats, status};
+use tenon_abi::{PoolStats, Version, status};
 
 use crate::blocking::{self, Spares};
 use crate::error::contain;
@@ -13,6 +13,8 @@ use crate::{Device, DeviceInfo, Error, MemoryKind, Result};
 /// What a `tenon_device *` points to.
 pub(crate) struct Open<D: Device> {
     pub(crate) info: DeviceInfo,
+    /// The version as which the device behaves (VER-08).
+    pub(crate) agreed: Version,
     lost: AtomicBool,
     live: Live,
     // Fields are dropped in order: the streams before their device.
@@ -25,6 +27,13 @@ pub(crate) struct Open<D: Device> {
 pub(crate) struct Described<K> {
     pub(crate) args_size: u32,
     pub(crate) kernel: K,
+}
+
+/// What a `tenon_event *` points to.
+pub(crate) struct Tracked<E> {
+    pub(crate) timed: bool,
+    pub(crate) recorded: AtomicBool,
+    pub(crate) event: E,
 }
 
 /// Gives even an empty object an address of its own.
@@ -43,9 +52,9 @@ impl<D: Device> Source<D::Stream> for D {
 }
 
 impl<D: Device> Open<D> {
-    pub(crate) fn new(device: D, info: DeviceInfo, stream_limit: u32) -> Self {
+    pub(crate) fn new(device: D, info: DeviceInfo, agreed: Version, stream_limit: u32) -> Self {
         let (pool, spares) = (Pool::new(stream_limit), Spares::new());
-        Self { info, lost: AtomicBool::new(false), live: Live::new(), pool, spares, device }
+        Self { info, agreed, lost: AtomicBool::new(false), live: Live::new(), pool, spares, device }
     }
 
     /// Makes a call that a lost device refuses, and remembers if the call finds it lost.
@@ -156,7 +165,7 @@ impl<D: Device> Open<D> {
             match kind {
                 Kind::Kernel => unbox::<Described<D::Kernel>>(address),
                 Kind::Module => unbox::<D::Module>(address),
-                Kind::Event => unbox::<D::Event>(address),
+                Kind::Event => unbox::<Tracked<D::Event>>(address),
                 Kind::DeviceMemory => self.device.free(MemoryKind::Device, address, length),
                 Kind::PinnedMemory => self.device.free(MemoryKind::Pinned, address, length),
             }

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use tenon_abi::status;
 
-use crate::{DeviceInfo, Error, Host, Launch, Manifest, Result, Signature};
+use crate::{DeviceInfo, Error, Host, KernelInfo, Launch, Manifest, MemoryInfo, Result, Signature};
 
 /// One instance of a plugin: a started driver. Dropping it is `shutdown`.
 ///
@@ -111,6 +111,20 @@ pub trait Streams {
 
     /// Waits for the latest record.
     fn sync_event(&self, event: &Self::Event) -> Result<()>;
+
+    /// As [`create_event`](Self::create_event), for an event that notes when each record finishes.
+    /// Since ABI 1.1.
+    fn create_timed_event(&self) -> Result<Self::Event> {
+        Err(unsupported("timed events"))
+    }
+
+    /// The nanoseconds from when the latest record of `start` finished to when that of `end` did,
+    /// or `None` if either is pending. Both are timed, and have been recorded. It never blocks.
+    /// Since ABI 1.1.
+    fn elapsed(&self, start: &Self::Event, end: &Self::Event) -> Result<Option<i64>> {
+        let _ = (start, end);
+        Err(unsupported("timed events"))
+    }
 }
 
 /// Where an allocation lies.
@@ -183,6 +197,11 @@ pub trait Memory: Streams {
     ///
     /// The range is valid until the work has finished.
     unsafe fn fill(&self, stream: &Self::Stream, to: u64, value: u8, length: usize) -> Result<()>;
+
+    /// The device's free and total memory now. Since ABI 1.1.
+    fn memory_info(&self) -> Result<MemoryInfo> {
+        Err(unsupported("free and total memory"))
+    }
 }
 
 /// A device's modules.
@@ -228,6 +247,20 @@ pub trait Kernels: Modules + Streams {
         kernel: &Self::Kernel,
         launch: &Launch<'_>,
     ) -> Result<()>;
+
+    /// The kernel's own limits, to which [`launch`](Self::launch) holds it. Since ABI 1.1.
+    fn kernel_info(&self, kernel: &Self::Kernel) -> Result<KernelInfo> {
+        let _ = kernel;
+        Err(unsupported("a kernel's limits"))
+    }
+
+    /// The threads in a block that keep the device busiest, when each block has `shared_size` bytes
+    /// of dynamic shared memory, which is within the kernel's limit. The SDK holds the answer to
+    /// what can be launched. Since ABI 1.1.
+    fn suggest_block_threads(&self, kernel: &Self::Kernel, shared_size: u32) -> Result<u32> {
+        let _ = (kernel, shared_size);
+        Err(unsupported("a suggested block size"))
+    }
 }
 
 fn unsupported(what: &str) -> Error {

@@ -178,6 +178,20 @@ fn the_handshake_answers_with_the_manifests_version_or_refuses() {
 }
 
 #[test]
+fn a_plugin_that_claims_1_0_has_nothing_of_1_1_whatever_the_host_says() {
+    let table = register(1, 1, abi::PLUGIN_SIZE_1_1).1;
+    assert!(table.abi_minor == 0 && table.event_elapsed.is_none());
+
+    let (mut instance, mut device) = (null_mut(), null_mut());
+    let services = abi::Services { abi_major: 1, abi_minor: 1, ..Default::default() };
+    call!(init(&services, 0, &mut instance));
+    let options = abi::DeviceOptions { stream_limit: 1, ..Default::default() };
+    call!(device_open(instance, 0, &options, &mut device));
+    let refusal = (status::UNSUPPORTED, "unknown flags 0x1".into());
+    assert_eq!(call!(event_create(device, abi::EVENT_TIMING, &mut null_mut())), refusal);
+}
+
+#[test]
 fn a_panic_becomes_a_failure_and_the_device_goes_on() {
     let (_, device) = open();
     NEXT.set(|| panic!("out of ink"));

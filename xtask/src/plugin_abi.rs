@@ -27,13 +27,15 @@ const EXTENSION: &str = "abi/src/native.rs";
 /// The statuses from this one up never cross the plugin boundary.
 const FIRST_RUNTIME_STATUS: i32 = abi::status::UNINITIALIZED;
 
-const LAYOUTS: [&TypeLayout; 12] = [
+const LAYOUTS: [&TypeLayout; 14] = [
     abi::DeviceInfo::LAYOUT,
     abi::DeviceOptions::LAYOUT,
     abi::Error::LAYOUT,
     abi::Host::LAYOUT,
     abi::KernelDesc::LAYOUT,
+    abi::KernelInfo::LAYOUT,
     abi::LaunchDesc::LAYOUT,
+    abi::MemoryInfo::LAYOUT,
     abi::Param::LAYOUT,
     abi::PlatformInfo::LAYOUT,
     abi::Plugin::LAYOUT,

@@ -9,7 +9,7 @@ use crate::describe::assertions;
 use crate::plugin_abi::PluginAbi;
 
 /// The structs that a plugin reads or writes, each with the least size that a host may state.
-const SIZED: [(&str, &str, u32); 7] = [
+const SIZED: [(&str, &str, u32); 9] = [
     ("READER", "services", abi::Services::MIN_SIZE),
     ("READER", "device_options", abi::DeviceOptions::MIN_SIZE),
     ("READER", "kernel_desc", abi::KernelDesc::MIN_SIZE),
@@ -17,6 +17,8 @@ const SIZED: [(&str, &str, u32); 7] = [
     ("WRITER", "platform_info", abi::PlatformInfo::MIN_SIZE),
     ("WRITER", "device_info", abi::DeviceInfo::MIN_SIZE),
     ("WRITER", "pool_stats", abi::PoolStats::MIN_SIZE),
+    ("WRITER", "memory_info", abi::MemoryInfo::MIN_SIZE),
+    ("WRITER", "kernel_info", abi::KernelInfo::MIN_SIZE),
 ];
 
 /// `minors` has the snapshot of each minor version of the current major, from 0 up.

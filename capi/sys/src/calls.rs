@@ -3,8 +3,8 @@
 use core::ffi::{c_char, c_void};
 
 use tenon_abi::{
-    Device, DeviceInfo, DeviceOptions, Error, Event, Kernel, KernelDesc, LaunchDesc, Module,
-    PlatformInfo, PoolStats, Status, Stream,
+    Device, DeviceInfo, DeviceOptions, Error, Event, Kernel, KernelDesc, KernelInfo, LaunchDesc,
+    MemoryInfo, Module, PlatformInfo, PoolStats, Status, Stream,
 };
 
 use crate::{ActivityFn, PluginInfo, Program, ProgramDesc, Subscriber};
@@ -101,6 +101,14 @@ unsafe extern "C" {
     pub fn tenon_device_pool_stats(
         device: *mut Device,
         stats: *mut PoolStats,
+        error: *mut Error,
+    ) -> Status;
+
+    /// Gives a device's free and total memory now. Set `info->size` first. Since 1.1: a plugin for
+    /// 1.0 gives `UNSUPPORTED`.
+    pub fn tenon_device_memory_info(
+        device: *mut Device,
+        info: *mut MemoryInfo,
         error: *mut Error,
     ) -> Status;
 
@@ -227,6 +235,18 @@ unsafe extern "C" {
     /// Closes a kernel that no unfinished work uses.
     pub fn tenon_kernel_close(kernel: *mut Kernel, error: *mut Error) -> Status;
 
+    /// Gives a kernel's own limits, and the block size that suits it when each block has
+    /// `shared_size` bytes of dynamic shared memory. Set `info->size` first. Since 1.1: a plugin for
+    /// 1.0 gives `UNSUPPORTED`.
+    ///
+    /// A `shared_size` past the kernel's limit gives `INVALID_ARGUMENT`.
+    pub fn tenon_kernel_describe(
+        kernel: *mut Kernel,
+        shared_size: u32,
+        info: *mut KernelInfo,
+        error: *mut Error,
+    ) -> Status;
+
     /// Launches a kernel. The arguments are captured before the call returns.
     ///
     /// Unless the device has `CAP_HOST_POINTERS`, a `PARAM_POINTER` argument that is neither 0 nor
@@ -278,7 +298,8 @@ unsafe extern "C" {
         error: *mut Error,
     ) -> Status;
 
-    /// Makes an event, which is complete until it is first recorded. No flag is defined.
+    /// Makes an event, which is complete until it is first recorded. `flags` is 0 or, since 1.1,
+    /// `EVENT_TIMING`, for which a plugin for 1.0 gives `UNSUPPORTED`.
     pub fn tenon_event_create(
         device: *mut Device,
         flags: u32,
@@ -298,6 +319,19 @@ unsafe extern "C" {
 
     /// Waits for the event's latest record.
     pub fn tenon_event_sync(event: *mut Event, error: *mut Error) -> Status;
+
+    /// Gives the time from when the latest record of `start` finished to when that of `end` did,
+    /// which is negative if `end` came first. Both are of one device. It never blocks. Since 1.1: a
+    /// plugin for 1.0 gives `UNSUPPORTED`.
+    ///
+    /// An event that was made without `EVENT_TIMING`, or was never recorded, gives
+    /// `INVALID_ARGUMENT`. Otherwise one that is still pending gives `WOULD_BLOCK`.
+    pub fn tenon_event_elapsed(
+        start: *mut Event,
+        end: *mut Event,
+        nanoseconds: *mut i64,
+        error: *mut Error,
+    ) -> Status;
 
     /// Records a program's images and entries. It needs no init and touches no plugin.
     ///

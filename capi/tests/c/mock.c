@@ -3,6 +3,8 @@
 //
 // Its images are "mock" and a digit, which is their rank; or another letter, for another
 // architecture. Its device addresses are not the host's: they have their top bit set.
+//
+// Only gamma claims ABI 1.1.
 
 #include <stdlib.h>
 #include <tenon/plugin.h>
@@ -12,6 +14,8 @@
 #ifdef FUTURE
 TENON_MANIFEST(NAME, "1.0.0", 9.0, 9.0, TENON_FORMATS("mock"));
 __attribute__((constructor)) static void never_runs(void) { abort(); }
+#elif defined GAMMA
+TENON_MANIFEST(NAME, "1.0.0", 1.1, 1.0, TENON_FORMATS("mock"));
 #else
 TENON_MANIFEST(NAME, "1.0.0", 1.0, 1.0, TENON_FORMATS("mock"));
 #endif
@@ -179,13 +183,31 @@ static tenon_status event_query(D *d, tenon_event *v, uint32_t *done, E *e) {
 
 static tenon_status event_sync(D *d, tenon_event *v, E *e) { return HOOK(NULL); }
 
+static tenon_status event_elapsed(D *d, tenon_event *start, tenon_event *end, int64_t *out, E *e) {
+    *out = -44;
+    return HOOK(out);
+}
+
+static tenon_status memory_info(D *d, tenon_memory_info *info, E *e) {
+    info->free_size = 55, info->total_size = 66;
+    return HOOK(info);
+}
+
+static tenon_status kernel_info(D *d, tenon_kernel *k, uint32_t shared, tenon_kernel_info *info,
+                                E *e) {
+    info->max_block_threads = 88, info->suggested_block_threads = 77;
+    info->max_shared_size = shared;
+    return HOOK(info);
+}
+
 tenon_status tenon_plugin_register(const tenon_host *host, tenon_plugin *plugin) {
     static const tenon_plugin table = {
         .init = init, shutdown, get_extension, platform_info, device_count, device_info,
         image_check, device_open, device_close, memory_alloc, memory_free, copy_to_device,
         copy_to_host, copy_on_device, fill, module_load, module_unload, global_find, kernel_open,
         kernel_close, launch, stream_acquire, stream_release, pool_stats, stream_query, stream_sync,
-        stream_wait_event, event_create, event_destroy, event_record, event_query, event_sync};
+        stream_wait_event, event_create, event_destroy, event_record, event_query, event_sync,
+        event_elapsed, memory_info, kernel_info};
     TENON_TRY(tenon_answer(&tenon_manifest, &table, host, plugin));
     return mock_hook(NAME, "register", plugin, NULL);
 }

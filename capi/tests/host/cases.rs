@@ -65,6 +65,13 @@ cases! {
     // Rule: HOST-12
     #[test] null_handles_and_impossible_addresses_are_errors,
 
+    // c/measures.c
+    #[test] a_plugin_for_1_1_gives_its_measures,
+    // Rule: HOST-14
+    #[test] a_plugin_for_1_0_is_not_asked_for_what_came_later,
+    // Rule: HOST-12
+    #[test] impossible_measures_are_errors,
+
     // c/process.c
     // Rule: HOST-09
     #[test] at_exit_an_idle_platform_shuts_down_before_its_driver,

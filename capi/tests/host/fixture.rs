@@ -38,7 +38,7 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     };
     let library = client(&["library"]).shared(folder.join("library0.so"));
     fs::copy(library, folder.join("library1.so")).unwrap();
-    let cases = ["host", "lifecycle", "misuse", "lies", "process", "registry", "tools"];
+    let cases = ["host", "lifecycle", "misuse", "lies", "measures", "process", "registry", "tools"];
     client(&cases).arg("-Wl,--export-dynamic-symbol=mock_*").build(folder.join("host"));
     folder
 });

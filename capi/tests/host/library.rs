@@ -29,6 +29,21 @@ fn it_exports_what_the_header_declares_with_versions_and_nothing_else() {
 }
 
 #[test]
+fn each_symbol_has_the_version_whose_snapshot_first_holds_it() {
+    let snapshot = |minor| workspace().join(format!("capi/snapshots/1.{minor}.json"));
+    let snapshots: Vec<_> = (0..).map_while(|it| fs::read_to_string(snapshot(it)).ok()).collect();
+    let symbols = readelf("--dyn-syms");
+    let versioned = symbols.split_whitespace().filter_map(|word| word.split_once("@@TENON_1."));
+    let mut minors = BTreeSet::new();
+    for (name, minor) in versioned.filter(|(name, _)| name.starts_with("tenon_")) {
+        let first = snapshots.iter().position(|text| text.contains(&format!("\"{name}\":")));
+        assert_eq!(first, minor.parse().ok(), "{name}");
+        minors.insert(minor);
+    }
+    assert!(minors.contains("0") && minors.contains("1"));
+}
+
+#[test]
 fn it_has_its_soname_and_its_note_and_is_never_unloaded() {
     let dynamic = readelf("--dynamic");
     assert!(dynamic.contains("[libtenon.so.1]") && dynamic.contains("NODELETE"), "{dynamic}");

@@ -198,6 +198,15 @@ fn a_file_of_the_c_api_is_compared_with_that_interface() {
 }
 
 #[test]
+fn version_1_1_only_appends_to_1_0() {
+    for interface in ["plugin", "runtime"] {
+        let run = tenon(".", &["abi", "diff", "--json", "--interface", interface, "1.0", "1.1"]);
+        let report: Value = serde_json::from_str(&run.success().stdout).unwrap();
+        assert_eq!([&report["verdict"], &report["bump"]], ["compatible", "minor"]);
+    }
+}
+
+#[test]
 fn the_report_gives_the_gravest_change_first_and_then_the_bump() {
     let edit = |it: &mut Snapshot| {
         it.version.minor = 1;
@@ -250,7 +259,7 @@ fn what_is_not_a_snapshot_gets_a_reason() {
     let folder = tempfile::tempdir().unwrap();
     command("mkfifo").arg(folder.path().join("fifo")).run().success();
     for (new, why) in [
-        ("1.999", "does not know version 1.999 of the plugin interface, only 1.0"),
+        ("1.999", "does not know version 1.999 of the plugin interface, only 1.0, 1.1"),
         ("1.0.0", "1.0.0 is not a version such as 1.0, and cannot be read"),
         (".", "cannot be read"),
         ("fifo", "fifo: not a snapshot"),

@@ -27,6 +27,8 @@ checks! {
         "With CAP_LIVE_PINNED, a running kernel and the host see each other's writes.";
     "mem.host-pointers" ["MEM-05"] host_pointers:
         "With CAP_HOST_POINTERS, a kernel works on ordinary host memory.";
+    "mem.free-and-total" ["MEM-06"] free_and_total:
+        "The total is within the device's size, and what is allocated is not counted as free.";
 }
 
 const KINDS: [(u32, &str); 2] = [(MEMORY_DEVICE, "device"), (MEMORY_PINNED, "pinned")];
@@ -202,4 +204,21 @@ fn host_pointers(plugin: &Subject) -> Checked {
     let launched = kit.mix_words(&device.blocking(), host.address(), 64, STEPS[0]);
     expect_ok(launched, "a launch with a pointer to ordinary host memory")?;
     expect_bytes(&host.read(), &mixed(&bytes, &STEPS[..1]), "of host memory after a kernel")
+}
+
+/// Other processes allocate and free meanwhile, so two answers are never compared.
+fn free_and_total(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let expect_taken = |taken: u64| {
+        let (info, size) = (device.memory_info()?, device.info.memory_size);
+        let (free, total) = (info.free_size, info.total_size);
+        expect((1..=size).contains(&total), format_args!("a total from 1 to {size} bytes"), total)?;
+        let most = total.saturating_sub(taken);
+        let expected = format!("at most {most} of {total} bytes free, with {taken} allocated");
+        expect(free <= most, expected, free)
+    };
+    expect_taken(0)?;
+    let buffer = device.alloc(device.affordable(16 << 20))?;
+    device.blocking().fill(buffer.address, 1, buffer.length)?;
+    expect_taken(buffer.length as u64)
 }

@@ -17,6 +17,7 @@ mod grid;
 mod image;
 mod init;
 mod kernel;
+mod limits;
 mod load;
 mod memory;
 mod model;
@@ -24,6 +25,7 @@ mod pool;
 mod process;
 mod stream;
 mod structs;
+mod timing;
 mod version;
 
 use std::sync::LazyLock;
@@ -39,11 +41,13 @@ const MODULES: &[&[Check]] = &[
     process::CHECKS,
     pool::CHECKS,
     stream::CHECKS,
+    timing::CHECKS,
     model::CHECKS,
     memory::CHECKS,
     image::CHECKS,
     grid::CHECKS,
     kernel::CHECKS,
+    limits::CHECKS,
 ];
 
 /// Every check, in the order of the rules.

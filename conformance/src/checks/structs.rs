@@ -4,8 +4,8 @@ use std::ptr;
 
 use tenon_abi::status::OK;
 use tenon_abi::{
-    DeviceInfo, DeviceOptions, Error, Growable, Host, KernelDesc, MEMORY_DEVICE, Param,
-    PlatformInfo, Plugin, PoolStats, Services, Status, Version,
+    DeviceInfo, DeviceOptions, Error, Growable, Host, KernelDesc, KernelInfo, MEMORY_DEVICE,
+    MemoryInfo, Param, PlatformInfo, Plugin, PoolStats, Services, Status, Version,
 };
 
 use super::expect::{Blame, expect, expect_eq};
@@ -115,6 +115,10 @@ impl PosedHost<'_> {
         let stats =
             self.fill("pool_stats", |it| unsafe { call!(table.pool_stats(device.raw(), it)) })?;
         expect_eq(stats.limit, 3, "the pool's limit")?;
+        if table.has_minor(1) {
+            // SAFETY: see above.
+            self.fill("memory_info", |it| unsafe { call!(table.memory_info(device.raw(), it)) })?;
+        }
         self.launch(&device)?;
         tour(&device, self.plugin.setup().seed)
     }
@@ -141,6 +145,10 @@ impl PosedHost<'_> {
         let kernel = self.lend(&desc, |desc| unsafe { module.kernel_with(desc) })??;
         self.take_back(params);
         self.take_back(name);
+        if self.table.has_minor(1) {
+            // SAFETY: the struct is as long as it states.
+            self.fill("kernel_info", |info| unsafe { kernel.info_with(0, info) })?;
+        }
 
         let (mut args, stream) = (Guarded::bytes(&store.args)?, device.acquire()?);
         let desc = Shape::ONE.desc(args.as_mut_slice());
@@ -211,11 +219,17 @@ fn short_structs(plugin: &Subject) -> Checked {
         short(DeviceInfo::default(), |info| call!(table.device_info(raw, index, info)))?;
         short(PoolStats::default(), |stats| call!(table.pool_stats(device.raw(), stats)))?;
         short(DeviceOptions::default(), |options| instance.open_with(index, options))?;
+        if table.has_minor(1) {
+            short(MemoryInfo::default(), |info| call!(table.memory_info(device.raw(), info)))?;
+        }
     }
     let Some(kit) = if_kernels(&device, device.kit())? else { return Ok(()) };
     // SAFETY: as above.
     unsafe {
         short(KernelDesc::default(), |desc| kit.module.kernel_with(desc))?;
+        if table.has_minor(1) {
+            short(KernelInfo::default(), |info| kit.store.info_with(0, info))?;
+        }
         short(Shape::ONE.desc(&[]), |desc| device.blocking().launch_with(&kit.store, desc))
     }
 }

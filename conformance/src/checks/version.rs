@@ -28,6 +28,8 @@ checks! {
         "Unknown flags and memory kinds give UNSUPPORTED.";
     "ver.unknown-kernel-flags" ["VER-05"] unknown_kernel_flags:
         "Unknown flags of modules, kernels and launches, and parameter kinds, give UNSUPPORTED.";
+    "ver.later-flags" ["VER-08"] later_flags:
+        "An instance that was agreed at 1.0 does not know the flags of 1.1.";
 }
 
 /// A bit and a kind to which no minor version will give a meaning.
@@ -180,4 +182,16 @@ fn unknown_kernel_flags(plugin: &Subject) -> Checked {
     expect_status(launched, UNSUPPORTED, "an unknown flag of launch")?;
     store.params[1].kind = UNKNOWN;
     expect_status(kit.module.kernel(&store), UNSUPPORTED, "an unknown kind of parameter").map(drop)
+}
+
+fn later_flags(plugin: &Subject) -> Checked {
+    let oldest = plugin.claims()?.manifest.abi_min;
+    if oldest.minor > 0 {
+        return Err(Stop::not_applicable(format_args!("the plugin serves no ABI before {oldest}")));
+    }
+    let older = plugin.table_at(oldest)?.init()?.open(1)?;
+    // A plugin that remembers only its latest handshake now takes both for the newer.
+    let _newer = plugin.open(1)?;
+    let what = format_args!("EVENT_TIMING on an instance that was agreed at {oldest}");
+    expect_status(older.timed_event(), UNSUPPORTED, what).map(drop)
 }

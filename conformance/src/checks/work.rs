@@ -78,6 +78,19 @@ pub(super) fn some_work(device: &Device, seed: u64) -> Checked {
     round_trip(device, kit.as_ref(), seed)
 }
 
+/// Calls the slots that came with 1.1.
+fn take_measures(device: &Device) -> Checked {
+    device.memory_info()?;
+    if let Some(kit) = if_kernels(device, device.kit())? {
+        kit.store.info(0)?;
+    }
+    let (event, stream) = (device.timed_event()?, device.acquire()?);
+    stream.record(&event)?;
+    event.sync()?;
+    event.until(&event)?;
+    Ok(())
+}
+
 /// Calls every slot that takes an instance or a device, but those that open and end them.
 pub(super) fn tour(device: &Device, seed: u64) -> Checked {
     let instance = device.instance();
@@ -85,6 +98,9 @@ pub(super) fn tour(device: &Device, seed: u64) -> Checked {
     instance.device_count()?;
     instance.device_info(instance.index())?;
     some_work(device, seed)?;
+    if device.table().has_minor(1) {
+        take_measures(device)?;
+    }
     if device.has(CAP_GLOBALS)
         && let Some(module) = if_kernels(device, device.load(Part::Globals))?
     {

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, PoolStats};
+use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, MemoryInfo, PoolStats};
 
 use super::{Call, Handle, Instance, Table, call};
 
@@ -61,6 +61,12 @@ impl Device {
         let (table, mut stats) = (self.table(), PoolStats::default());
         // SAFETY: the device is open, and the struct is whole.
         unsafe { call!(table.pool_stats(self.raw(), &mut stats)) }.map(|()| stats)
+    }
+
+    pub fn memory_info(&self) -> Call<MemoryInfo> {
+        let (table, mut info) = (self.table(), MemoryInfo::default());
+        // SAFETY: the device is open, and the struct is whole.
+        unsafe { call!(table.memory_info(self.raw(), &mut info)) }.map(|()| info)
     }
 
     /// From now on, dropping memory, a module or a kernel leaves it for `device_close` to free.

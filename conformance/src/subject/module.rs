@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::{fmt, ptr};
 
-use tenon_abi::{self as abi, KernelDesc, LaunchDesc, Param};
+use tenon_abi::{self as abi, KernelDesc, KernelInfo, LaunchDesc, Param};
 
 use super::{Call, Device, Handle, Queue, call};
 use crate::check::Checked;
@@ -128,6 +128,23 @@ impl<'d> Module<'d> {
         // SAFETY: the handles are live.
         unsafe { call!(table.global_find(device, self.raw.0, name, &mut address, &mut length)) }?;
         Ok((address, length))
+    }
+}
+
+impl Kernel<'_> {
+    pub fn info(&self, shared_size: u32) -> Call<KernelInfo> {
+        let mut info = KernelInfo::default();
+        // SAFETY: the struct is whole.
+        unsafe { self.info_with(shared_size, &mut info) }.map(|()| info)
+    }
+
+    /// # Safety
+    ///
+    /// `info` is as long as it states.
+    pub unsafe fn info_with(&self, shared_size: u32, info: *mut KernelInfo) -> Call {
+        let table = self.device.table();
+        // SAFETY: the handles are live, and the caller vouches for `info`.
+        unsafe { call!(table.kernel_info(self.device.raw(), self.raw.0, shared_size, info)) }
     }
 }
 

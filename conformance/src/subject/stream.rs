@@ -53,6 +53,10 @@ impl Device {
     pub fn event(&self) -> Call<Event<'_>> {
         self.event_with(0)
     }
+
+    pub fn timed_event(&self) -> Call<Event<'_>> {
+        self.event_with(abi::EVENT_TIMING)
+    }
 }
 
 impl Queue<'_> {
@@ -160,6 +164,15 @@ impl Event<'_> {
         let table = self.device.table();
         // SAFETY: the handles are live.
         unsafe { call!(table.event_sync(self.device.raw(), self.raw.0)) }
+    }
+
+    /// The nanoseconds from this event to `end`.
+    pub fn until(&self, end: &Event) -> Call<i64> {
+        // Not 0, so that a plugin which does not write it is noticed.
+        let (table, device, mut time) = (self.device.table(), self.device.raw(), i64::MAX);
+        // SAFETY: the handles are live.
+        unsafe { call!(table.event_elapsed(device, self.raw.0, end.raw.0, &mut time)) }?;
+        Ok(time)
     }
 }
 

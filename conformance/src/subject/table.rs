@@ -82,6 +82,11 @@ impl Table {
         Version::new(self.slots.abi_major, self.slots.abi_minor)
     }
 
+    /// Whether the agreed version has what came with this minor.
+    pub fn has_minor(&self, minor: u16) -> bool {
+        self.slots.abi_minor >= minor
+    }
+
     /// Makes a pass only a best effort.
     pub fn doubt(&self, why: impl Into<String>) {
         self.notes.doubt(why);

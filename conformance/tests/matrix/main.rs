@@ -105,6 +105,24 @@ fn a_synchronous_plugin_with_small_limits_and_no_capability_conforms() {
 }
 
 #[test]
+fn a_plugin_for_1_0_conforms_without_the_checks_of_later_rules() {
+    let folder = tempfile::tempdir().unwrap();
+    let older = specimen::linker().arg("-DSPECIMEN_ABI=1.0");
+    let report = conform(&older.shared(folder.path().join("minimal.so")), &[]);
+    assert_eq!(report["verdict"], "conformant", "{report:#}");
+    let mut later = 0;
+    for result in report["checks"].as_array().unwrap() {
+        let check = checks::find(result["id"].as_str().unwrap()).unwrap();
+        let is_later = rules::find(check.rules[0]).unwrap().since.minor > 0;
+        let why = result["message"].as_str().unwrap_or_default();
+        let skipped = result["outcome"] == "skip" && why.ends_with("the plugin serves 1.0");
+        assert_eq!(skipped, is_later, "{result:#}");
+        later += usize::from(is_later);
+    }
+    assert_ne!(later, 0);
+}
+
+#[test]
 fn a_synchronous_plugin_with_live_pinned_memory_does_not_hang_on_a_hold() {
     let report =
         conform(&plugin_called("synchronous"), &["--filter", "POOL", "--filter", "STREAM"]);

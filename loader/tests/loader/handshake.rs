@@ -1,6 +1,6 @@
 use std::cell::Cell;
 
-use tenon_abi::{Host, PLUGIN_SIZE_1_0, Plugin, Status, status};
+use tenon_abi::{Host, PLUGIN_SIZE_1_0, Plugin, Status, Version, status};
 use tenon_loader::{LoadError, Loaded};
 
 use crate::{built_in, gate, manifest, must_not_run};
@@ -20,7 +20,8 @@ unsafe extern "C" fn register(host: *const Host, plugin: *mut Plugin) -> Status 
         plugin.write_bytes(1, 1);
         (*host, &mut *plugin)
     };
-    (table.size, table.abi_major, table.abi_minor) = (PLUGIN_SIZE_1_0, 1, host.abi_minor);
+    (table.size, table.abi_major, table.abi_minor) =
+        (Plugin::size_at(host.abi_minor).unwrap(), 1, host.abi_minor);
     (table.name, table.version) = (c"acme".as_ptr(), c"2.3.0".as_ptr());
     LIE.get()(table)
 }
@@ -33,6 +34,22 @@ fn load(register: tenon_abi::RegisterFn) -> Result<Loaded, LoadError> {
 fn a_sound_answer_gives_the_table_of_the_agreed_version() {
     let loaded = load(register).unwrap();
     assert_eq!((loaded.abi.to_string(), loaded.table.size), ("1.0".into(), PLUGIN_SIZE_1_0));
+    assert!(loaded.table.event_elapsed.is_none(), "what lies past the agreed table is dropped");
+}
+
+// Rule: HOST-05
+#[test]
+fn a_plugin_that_claims_1_1_must_have_its_slots() {
+    let fingerprint = Version::new(1, 1).fingerprint().unwrap();
+    let newer = (manifest().replace("abi = '1.0'", "abi = '1.1'"))
+        .replace("layouts = {", &format!("layouts = {{ '1.1' = '{fingerprint}',"));
+    let load = || gate().load(&gate().judge(built_in(newer.clone(), register)));
+    assert!(load().unwrap().table.kernel_info.is_some());
+    LIE.set(|table| {
+        table.kernel_info = None;
+        status::OK
+    });
+    assert!(load().unwrap_err().to_string().contains("lacks `kernel_info`, which ABI 1.1"));
 }
 
 // Rule: HOST-05

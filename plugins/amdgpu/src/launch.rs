@@ -1,11 +1,11 @@
 //! Kernels and launches. A launch takes no lock and allocates nothing.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use tenon_plugin_support::image::{check_signature, lookup_failure};
 use tenon_plugin_support::{Handle, KernelLimits};
-use tenon_sdk::{Kernels, Launch, Result, Signature};
+use tenon_sdk::{KernelInfo, Kernels, Launch, Result, Signature};
 
 use crate::device::Gpu;
 use crate::driver::api::*;
@@ -53,6 +53,26 @@ impl Kernels for Gpu {
                 false => self.queue_a_copy(stream, kernel, launch),
             }
         }
+    }
+
+    fn kernel_info(&self, kernel: &Kernel) -> Result<KernelInfo> {
+        Ok(kernel.limits.info())
+    }
+
+    fn suggest_block_threads(&self, kernel: &Kernel, shared_size: u32) -> Result<u32> {
+        let (function, shared) = (kernel.function.0, shared_size as usize);
+        let (limit, mut threads) = (kernel.limits.block_threads as c_int, 0);
+        // SAFETY: the function is live, and the pointers are to a temporary and a local.
+        self.context.call(|hip| unsafe {
+            hip.hipModuleOccupancyMaxPotentialBlockSize(
+                &mut 0,
+                &mut threads,
+                function,
+                shared,
+                limit,
+            )
+        })?;
+        Ok(threads as u32)
     }
 }
 

@@ -19,6 +19,7 @@ mod stream;
 use tenon_sdk::Manifest;
 
 const MANIFEST: Manifest = Manifest::new("amdgpu", env!("CARGO_PKG_VERSION"))
+    .abi(1, 1)
     .formats(&["amdgpu-code-object", "clang-offload-bundle"]);
 
 tenon_sdk::export!(platform::Hip);

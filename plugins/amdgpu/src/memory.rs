@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use tenon_sdk::{Memory, MemoryKind, Result};
+use tenon_sdk::{Memory, MemoryInfo, MemoryKind, Result};
 
 use crate::device::Gpu;
 use crate::driver::api::{hipHostMallocCoherent, hipHostMallocMapped, hipHostMallocPortable};
@@ -75,5 +75,12 @@ impl Memory for Gpu {
         // SAFETY: the caller vouches for the range.
         self.context
             .call(|hip| unsafe { hip.hipMemsetD8Async(to as _, value, length, stream.raw()) })
+    }
+
+    fn memory_info(&self) -> Result<MemoryInfo> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are to locals.
+        self.context.call(|hip| unsafe { hip.hipMemGetInfo(&mut free, &mut total) })?;
+        Ok(MemoryInfo::new(free as u64, total as u64))
     }
 }

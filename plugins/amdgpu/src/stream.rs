@@ -4,22 +4,26 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
-use tenon_plugin_support::Handle;
+use tenon_plugin_support::{Handle, nanoseconds};
 use tenon_sdk::{Result, Streams};
 
 use crate::device::Gpu;
 use crate::driver::Context;
-use crate::driver::api::{hipEventDisableTiming, hipStream_t, hipStreamNonBlocking};
+use crate::driver::api::{
+    hipEventDefault, hipEventDisableTiming, hipStream_t, hipStreamNonBlocking,
+};
 
 pub struct Stream {
     handle: Handle,
     context: Arc<Context>,
 }
 
-/// The latest record, if there has been one. A thread that waits for a record shares it, so that
-/// another may replace it meanwhile.
-#[derive(Default)]
-pub struct Event(Mutex<Option<Arc<Record>>>);
+pub struct Event {
+    /// What each record's HIP event is made with.
+    flags: u32,
+    /// A thread that waits for a record shares it, so that another may replace it meanwhile.
+    latest: Mutex<Option<Arc<Record>>>,
+}
 
 /// A HIP event that is recorded once: recording it again while it is pending is undefined.
 struct Record {
@@ -41,11 +45,21 @@ impl Stream {
 
 impl Event {
     fn slot(&self) -> MutexGuard<'_, Option<Arc<Record>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn latest(&self) -> Option<Arc<Record>> {
         self.slot().clone()
+    }
+}
+
+impl Record {
+    fn has_finished(&self) -> Result<bool> {
+        let Ok(_turn) = self.turn.try_read() else {
+            return Ok(self.finished.load(Ordering::Acquire));
+        };
+        // SAFETY: the record is live.
+        self.context.query(|hip| unsafe { hip.hipEventQuery(self.handle.0) })
     }
 }
 
@@ -73,11 +87,11 @@ impl Streams for Gpu {
     }
 
     fn create_event(&self) -> Result<Event> {
-        Ok(Event::default())
+        Ok(Event { flags: hipEventDisableTiming, latest: Mutex::default() })
     }
 
     fn record_event(&self, stream: &Stream, event: &Event) -> Result<()> {
-        let (mut handle, flags) = (ptr::null_mut(), hipEventDisableTiming);
+        let (mut handle, flags) = (ptr::null_mut(), event.flags);
         // SAFETY: the pointer is to a local.
         self.context.call(|hip| unsafe { hip.hipEventCreateWithFlags(&mut handle, flags) })?;
         let (turn, finished) = Default::default();
@@ -98,12 +112,7 @@ impl Streams for Gpu {
     }
 
     fn query_event(&self, event: &Event) -> Result<bool> {
-        let Some(record) = event.latest() else { return Ok(true) };
-        let Ok(_turn) = record.turn.try_read() else {
-            return Ok(record.finished.load(Ordering::Acquire));
-        };
-        // SAFETY: the record is live.
-        self.context.query(|hip| unsafe { hip.hipEventQuery(record.handle.0) })
+        event.latest().map_or(Ok(true), |record| record.has_finished())
     }
 
     fn sync_event(&self, event: &Event) -> Result<()> {
@@ -113,6 +122,23 @@ impl Streams for Gpu {
         self.context.insist(|hip| unsafe { hip.hipEventSynchronize(record.handle.0) })?;
         record.finished.store(true, Ordering::Release);
         Ok(())
+    }
+
+    fn create_timed_event(&self) -> Result<Event> {
+        Ok(Event { flags: hipEventDefault, latest: Mutex::default() })
+    }
+
+    fn elapsed(&self, start: &Event, end: &Event) -> Result<Option<i64>> {
+        let Some(records) = start.latest().zip(end.latest()) else { return Ok(None) };
+        // Asked first, since HIP would block on an event that another thread is waiting for.
+        if !(records.0.has_finished()? && records.1.has_finished()?) {
+            return Ok(None);
+        }
+        let (start, end, mut time) = (records.0.handle.0, records.1.handle.0, 0.0);
+        // SAFETY: `records` keeps both alive, and the pointer is to a local.
+        let done =
+            self.context.query(|hip| unsafe { hip.hipEventElapsedTime(&mut time, start, end) })?;
+        Ok(done.then(|| nanoseconds(time)))
     }
 }
 

@@ -13,6 +13,7 @@ use crate::function;
 
 /// It lies on the stack of the thread that runs the block.
 pub(crate) const MAX_SHARED_SIZE: usize = 64 << 10;
+pub(crate) const MAX_BLOCK_THREADS: u32 = 1024;
 
 /// A grid with more threads than this is spread over the cores from the start.
 const MANY_THREADS: u64 = 1 << 15;
@@ -71,6 +72,13 @@ impl Kernel {
 
     pub(crate) fn grid(kernel: &GridKernel) -> Self {
         Self(Code::Grid { run: kernel.run, was_long: AtomicBool::new(false) })
+    }
+
+    pub(crate) fn max_block_threads(&self) -> u32 {
+        match self.0 {
+            Code::Function { .. } => 1,
+            Code::Grid { .. } => MAX_BLOCK_THREADS,
+        }
     }
 }
 

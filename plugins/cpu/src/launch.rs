@@ -4,13 +4,17 @@ use std::ffi::{CString, c_void};
 use std::ptr;
 
 use tenon_formats::cpu_image::{GRID_MARKER, Kind};
-use tenon_sdk::{Error, Kernels, Launch, Result, Signature, status};
+use tenon_sdk::{Error, KernelInfo, Kernels, Launch, Result, Signature, status};
 
 use crate::device::Device;
-use crate::kernel::{Call, GridKernel, Kernel};
+use crate::kernel::{Call, GridKernel, Kernel, MAX_SHARED_SIZE};
 use crate::module::Module;
 use crate::scheduler::Task;
 use crate::stream::Stream;
+
+/// A block is a loop on one core. This is long enough to vectorise, and leaves a modest grid with
+/// blocks for every core.
+const SUGGESTED_BLOCK_THREADS: u32 = 256;
 
 impl Kernels for Device {
     type Kernel = Kernel;
@@ -52,5 +56,13 @@ impl Kernels for Device {
             }
         }
         Ok(())
+    }
+
+    fn kernel_info(&self, kernel: &Kernel) -> Result<KernelInfo> {
+        Ok(KernelInfo::new(kernel.max_block_threads(), MAX_SHARED_SIZE as u32))
+    }
+
+    fn suggest_block_threads(&self, _: &Kernel, _: u32) -> Result<u32> {
+        Ok(SUGGESTED_BLOCK_THREADS)
     }
 }

@@ -19,11 +19,13 @@ mod memory;
 mod module;
 mod platform;
 mod scheduler;
+mod stamp;
 mod stream;
 mod transfer;
 
 pub use platform::Cpu;
 use tenon_sdk::Manifest;
 
-const MANIFEST: Manifest =
-    Manifest::new("cpu", env!("CARGO_PKG_VERSION")).formats(&["cpu-grid", "cpu-function"]);
+const MANIFEST: Manifest = Manifest::new("cpu", env!("CARGO_PKG_VERSION"))
+    .abi(1, 1)
+    .formats(&["cpu-grid", "cpu-function"]);

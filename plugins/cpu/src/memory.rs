@@ -1,8 +1,8 @@
 //! Memory of both kinds is the host's heap, and an address is a pointer.
 
-use std::ptr;
+use std::{fs, ptr};
 
-use tenon_sdk::{Error, Memory, MemoryKind, Result, status};
+use tenon_sdk::{Error, Memory, MemoryInfo, MemoryKind, Result, status};
 
 use crate::device::Device;
 use crate::scheduler::Task;
@@ -13,9 +13,21 @@ pub(crate) const ALIGNMENT: usize = 64;
 
 /// The machine's memory in bytes.
 pub(crate) fn installed() -> u64 {
+    bytes_in(libc::_SC_PHYS_PAGES)
+}
+
+/// What could be had without swapping. Without `/proc`, it leaves out the caches that Linux would
+/// give up.
+fn available() -> u64 {
+    let report = fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let line = report.lines().find_map(|line| line.strip_prefix("MemAvailable:"));
+    let kibibytes = line.and_then(|line| line.strip_suffix("kB")?.trim().parse::<u64>().ok());
+    kibibytes.map_or_else(|| bytes_in(libc::_SC_AVPHYS_PAGES), |it| it.saturating_mul(1024))
+}
+
+fn bytes_in(pages: libc::c_int) -> u64 {
     // SAFETY: `sysconf` touches no memory of ours.
-    let [pages, size] =
-        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|it| unsafe { libc::sysconf(it) });
+    let [pages, size] = [pages, libc::_SC_PAGESIZE].map(|it| unsafe { libc::sysconf(it) });
     pages.max(0) as u64 * size as u64
 }
 
@@ -107,5 +119,9 @@ impl Memory for Device {
     unsafe fn fill(&self, stream: &Stream, to: u64, value: u8, length: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe { self.transfer(stream, Transfer::Fill { to: pointer(to), value, length }) }
+    }
+
+    fn memory_info(&self) -> Result<MemoryInfo> {
+        Ok(MemoryInfo::new(available(), self.memory_size))
     }
 }

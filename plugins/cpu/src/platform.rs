@@ -40,8 +40,8 @@ impl Platform for Cpu {
         info.kind = abi::DEVICE_CPU;
         info.capabilities = abi::CAP_GLOBALS | abi::CAP_LIVE_PINNED | abi::CAP_HOST_POINTERS;
         info.max_grid = [1 << 32; 3];
-        info.max_block = [1024; 3];
-        info.max_block_threads = 1024;
+        info.max_block = [kernel::MAX_BLOCK_THREADS; 3];
+        info.max_block_threads = kernel::MAX_BLOCK_THREADS;
         info.max_shared_size = kernel::MAX_SHARED_SIZE as u32;
         info.max_args_size = (function::MAX_ARGS * size_of::<u64>()) as u32;
         info.alignment = memory::ALIGNMENT as u32;

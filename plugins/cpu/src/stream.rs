@@ -1,11 +1,13 @@
 //! Streams and events, on the scheduler's queues and marks.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use tenon_sdk::{Result, Streams};
 
 use crate::device::Device;
 use crate::scheduler::{Mark, QueueId, Task};
+use crate::stamp::{self, Stamp, Time};
 
 /// Where work goes.
 #[derive(Clone, Copy, Debug)]
@@ -16,17 +18,26 @@ pub enum Stream {
     Queued(QueueId),
 }
 
-/// The latest record, if there is one.
+/// A point in a queue.
 #[derive(Debug, Default)]
-pub struct Event(Mutex<Option<Mark>>);
+pub struct Event {
+    timed: bool,
+    latest: Mutex<Record>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Record {
+    mark: Option<Mark>,
+    time: Option<Time>,
+}
 
 impl Event {
-    fn record(&self) -> MutexGuard<'_, Option<Mark>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn mark(&self) -> Option<Mark> {
-        *self.record()
+        self.record().mark
     }
 }
 
@@ -47,6 +58,21 @@ impl Device {
             self.scheduler.wait_for(mark);
         }
         Ok(())
+    }
+
+    fn stamp(&self, stream: &Stream) -> Time {
+        let Stream::Queued(queue) = *stream else { return Time::new(Instant::now().into()) };
+        let time = Time::default();
+        // SAFETY: a stamp owns what it touches, and a queue runs each task once.
+        unsafe { self.scheduler.submit(queue, Task::Stamp(Stamp::new(&time)), &[]) };
+        time
+    }
+
+    /// When a timed event's latest record finished, if it has.
+    fn time_of(&self, event: &Event) -> Result<Option<Instant>> {
+        let Record { mark, time } = event.record().clone();
+        let passed = self.has_passed(mark)?;
+        Ok(time.filter(|_| passed).and_then(|time| time.get().copied()))
     }
 }
 
@@ -76,9 +102,10 @@ impl Streams for Device {
     }
 
     fn record_event(&self, stream: &Stream, event: &Event) -> Result<()> {
+        let time = event.timed.then(|| self.stamp(stream));
         // Locked first, or a racing record could put an earlier point in place of a later one.
         let mut record = event.record();
-        *record = self.end_of(stream);
+        *record = Record { mark: self.end_of(stream), time };
         Ok(())
     }
 
@@ -99,5 +126,14 @@ impl Streams for Device {
 
     fn sync_event(&self, event: &Event) -> Result<()> {
         self.wait_for(event.mark())
+    }
+
+    fn create_timed_event(&self) -> Result<Event> {
+        Ok(Event { timed: true, ..Event::default() })
+    }
+
+    fn elapsed(&self, start: &Event, end: &Event) -> Result<Option<i64>> {
+        let times = self.time_of(start)?.zip(self.time_of(end)?);
+        Ok(times.map(|(start, end)| stamp::nanoseconds(start, end)))
     }
 }

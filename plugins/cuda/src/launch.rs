@@ -5,7 +5,7 @@ use std::ptr;
 
 use tenon_plugin_support::image::{check_signature, lookup_failure};
 use tenon_plugin_support::{Handle, KernelLimits};
-use tenon_sdk::{Kernels, Launch, Result, Signature};
+use tenon_sdk::{KernelInfo, Kernels, Launch, Result, Signature};
 
 use crate::device::Gpu;
 use crate::driver::api::*;
@@ -84,6 +84,27 @@ impl Kernels for Gpu {
         self.context.call(|cu| unsafe {
             cu.cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, params, extra)
         })
+    }
+
+    fn kernel_info(&self, kernel: &Kernel) -> Result<KernelInfo> {
+        Ok(kernel.limits.info())
+    }
+
+    fn suggest_block_threads(&self, kernel: &Kernel, shared_size: u32) -> Result<u32> {
+        let (function, shared) = (kernel.function.0, shared_size as usize);
+        let (limit, mut threads) = (kernel.limits.block_threads as c_int, 0);
+        // SAFETY: the function is live, and the pointers are to a temporary and a local.
+        self.context.call(|cu| unsafe {
+            cu.cuOccupancyMaxPotentialBlockSize(
+                &mut 0,
+                &mut threads,
+                function,
+                ptr::null_mut(),
+                shared,
+                limit,
+            )
+        })?;
+        Ok(threads as u32)
     }
 }
 

@@ -18,6 +18,6 @@ mod stream;
 use tenon_sdk::Manifest;
 
 const MANIFEST: Manifest =
-    Manifest::new("cuda", env!("CARGO_PKG_VERSION")).formats(&["ptx", "cubin", "fatbin"]);
+    Manifest::new("cuda", env!("CARGO_PKG_VERSION")).abi(1, 1).formats(&["ptx", "cubin", "fatbin"]);
 
 tenon_sdk::export!(platform::Cuda);

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use tenon_sdk::{Memory, MemoryKind, Result};
+use tenon_sdk::{Memory, MemoryInfo, MemoryKind, Result};
 
 use crate::device::Gpu;
 use crate::driver::api::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
@@ -74,5 +74,12 @@ impl Memory for Gpu {
     unsafe fn fill(&self, stream: &Stream, to: u64, value: u8, length: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         self.context.call(|cu| unsafe { cu.cuMemsetD8Async(to, value, length, stream.raw()) })
+    }
+
+    fn memory_info(&self) -> Result<MemoryInfo> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are to locals.
+        self.context.call(|cu| unsafe { cu.cuMemGetInfo_v2(&mut free, &mut total) })?;
+        Ok(MemoryInfo::new(free as u64, total as u64))
     }
 }

@@ -3,12 +3,14 @@
 use std::ptr;
 use std::sync::Arc;
 
-use tenon_plugin_support::Handle;
+use tenon_plugin_support::{Handle, nanoseconds};
 use tenon_sdk::{Result, Streams};
 
 use crate::device::Gpu;
 use crate::driver::Context;
-use crate::driver::api::{CU_EVENT_DISABLE_TIMING, CU_STREAM_NON_BLOCKING, CUstream};
+use crate::driver::api::{
+    CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING, CU_STREAM_NON_BLOCKING, CUstream,
+};
 
 pub struct Stream {
     handle: Handle,
@@ -24,6 +26,15 @@ impl Stream {
     #[inline]
     pub fn raw(&self) -> CUstream {
         self.handle.0
+    }
+}
+
+impl Event {
+    fn new(context: &Arc<Context>, flags: u32) -> Result<Self> {
+        let mut event = ptr::null_mut();
+        // SAFETY: the pointer is to a local.
+        context.call(|cu| unsafe { cu.cuEventCreate(&mut event, flags) })?;
+        Ok(Self { handle: Handle(event), context: context.clone() })
     }
 }
 
@@ -51,10 +62,7 @@ impl Streams for Gpu {
     }
 
     fn create_event(&self) -> Result<Event> {
-        let mut event = ptr::null_mut();
-        // SAFETY: the pointer is to a local.
-        self.context.call(|cu| unsafe { cu.cuEventCreate(&mut event, CU_EVENT_DISABLE_TIMING) })?;
-        Ok(Event { handle: Handle(event), context: self.context.clone() })
+        Event::new(&self.context, CU_EVENT_DISABLE_TIMING)
     }
 
     fn record_event(&self, stream: &Stream, event: &Event) -> Result<()> {
@@ -75,6 +83,18 @@ impl Streams for Gpu {
     fn sync_event(&self, event: &Event) -> Result<()> {
         // SAFETY: the event is live.
         self.context.insist(|cu| unsafe { cu.cuEventSynchronize(event.handle.0) })
+    }
+
+    fn create_timed_event(&self) -> Result<Event> {
+        Event::new(&self.context, CU_EVENT_DEFAULT)
+    }
+
+    fn elapsed(&self, start: &Event, end: &Event) -> Result<Option<i64>> {
+        let (start, end, mut time) = (start.handle.0, end.handle.0, 0.0);
+        // SAFETY: both are live, and the pointer is to a local.
+        let done =
+            self.context.query(|cu| unsafe { cu.cuEventElapsedTime(&mut time, start, end) })?;
+        Ok(done.then(|| nanoseconds(time)))
     }
 }
 

@@ -6,16 +6,23 @@ mod api;
 use tenon_plugin_support::header::{Declaration, assertions};
 use tenon_test_support::{Finished, Run, command, tools};
 
-fn compile(declarations: &[Declaration]) -> Finished {
+/// Makes the header declare the symbols that it otherwise renames to their successors.
+const OLDER_SYMBOLS: &str = "#define __CUDA_API_VERSION_INTERNAL\n";
+
+fn compile(preamble: &str, declarations: &[Declaration]) -> Finished {
     let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
-    std::fs::write(&source, format!("#include <cuda.h>\n{}", assertions(declarations))).unwrap();
+    std::fs::write(&source, format!("{preamble}#include <cuda.h>\n{}", assertions(declarations)))
+        .unwrap();
     let include = format!("cuda/targets/{}-linux/include", std::env::consts::ARCH);
     command("cc").args(["-fsyntax-only", "-I"]).arg(tools().join(include)).arg(source.path()).run()
 }
 
 #[test]
 fn every_declaration_agrees_with_the_header() {
-    compile(api::DECLARATIONS).success();
+    let (older, current): (Vec<_>, Vec<_>) =
+        api::DECLARATIONS.iter().copied().partition(|it| it.name() == "cuEventElapsedTime");
+    compile("", &current).success();
+    compile(OLDER_SYMBOLS, &older).success();
 }
 
 #[test]
@@ -30,7 +37,7 @@ fn each_kind_of_wrong_declaration_is_caught() {
         (Function { name: "cuInit", params: &[], result }, "differs"),
         (Function { name: "cuMemFree", params: &["CUdeviceptr"], result }, "renames"),
     ] {
-        let compiled = compile(&[wrong]).code(1);
+        let compiled = compile("", &[wrong]).code(1);
         assert!(compiled.stderr.contains(complaint), "{compiled}");
     }
 }

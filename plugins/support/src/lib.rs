@@ -10,9 +10,11 @@ pub mod image;
 mod library;
 mod limits;
 mod note;
+mod time;
 
 pub use api::{Handle, Returned};
 pub use library::{Library, c_text, secure_env};
 pub use limits::{KernelLimits, allocation_length};
 #[doc(hidden)]
 pub use note::DlopenNote;
+pub use time::nanoseconds;

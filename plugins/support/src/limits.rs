@@ -1,6 +1,6 @@
 //! Limits that the plugins check before a driver does.
 
-use tenon_sdk::{Error, Launch, Result, status};
+use tenon_sdk::{Error, KernelInfo, Launch, Result, status};
 
 /// What one kernel allows. The drivers' codes for exceeding it change between releases, and one of
 /// HIP's is also that of a fault, so the plugins check first.
@@ -13,6 +13,11 @@ pub struct KernelLimits {
 }
 
 impl KernelLimits {
+    /// The same, as the SDK tells them to the host.
+    pub fn info(&self) -> KernelInfo {
+        KernelInfo::new(self.block_threads, self.shared_size)
+    }
+
     /// Refuses a launch past these limits.
     #[inline]
     pub fn check(&self, launch: &Launch) -> Result<()> {

@@ -123,6 +123,16 @@ impl Instance {
         Error::new(status, vendor_code, format_args!("{}: {slot}: {cause}", self.name))
     }
 
+    /// Fails if `what`, which came with this minor version, is later than the agreed one.
+    pub fn needs_minor(&self, minor: u16, what: &str) -> Result<()> {
+        let (name, agreed) = (&self.name, self.agreed);
+        if agreed.minor >= minor {
+            return Ok(());
+        }
+        let needed = Version::new(agreed.major, minor);
+        Err(error!(UNSUPPORTED, "{name}: {what} needs ABI {needed}; the plugin serves {agreed}"))
+    }
+
     #[cold]
     pub fn lacks(&self, slot: &str) -> Error {
         error!(UNSUPPORTED, "{}: it serves ABI {}, and has no {slot}", self.name, self.agreed)

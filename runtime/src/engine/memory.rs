@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::Ordering;
 
-use tenon_abi::MEMORY_PINNED;
+use tenon_abi::{MEMORY_PINNED, MemoryInfo};
 
 use super::call::{Call, ask_device};
 use super::device::{Device, Opened};
@@ -49,6 +49,20 @@ pub unsafe fn free(device: Handle, address: u64) -> Result<()> {
     tools::ended(|| activity(call.device(), range));
     // SAFETY: the allocation was live, and the caller vouches that it is unused.
     unsafe { ask_device!(call, opened, memory_free(range.kind, address)) }
+}
+
+pub fn info(device: Handle) -> Result<MemoryInfo> {
+    let call = Call::begin(device, Kind::Device)?;
+    let instance = &call.device().instance;
+    instance.needs_minor(1, "asking for free memory")?;
+    let (opened, mut info) = (call.opened()?, MemoryInfo::default());
+    // SAFETY: the device is open, and `info` states its size.
+    unsafe { ask_device!(call, opened, memory_info(&mut info)) }?;
+    let MemoryInfo { free_size, total_size, .. } = info;
+    if total_size == 0 || free_size > total_size {
+        return Err(instance.lied("memory_info", format!("{free_size} of {total_size} bytes free")));
+    }
+    Ok(MemoryInfo { size: size_of::<MemoryInfo>() as u32, ..info })
 }
 
 pub fn find(device: Handle, address: u64) -> Result<Range> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::ptr;
 
-use tenon_abi::{self as abi, PARAM_POINTER, Param};
+use tenon_abi::{self as abi, KernelInfo, PARAM_POINTER, Param};
 
 use super::call::{Call, ask_device, not_live};
 use super::device::{Device, Opened};
@@ -207,6 +207,23 @@ pub fn open_kernel(
     (issued.unwrap_or_else(|| Err(not_live(module, Kind::Module))))
         // SAFETY: nothing has used the kernel.
         .inspect_err(|_| drop(unsafe { ask_device!(call, opened, kernel_close(raw)) }))
+}
+
+pub fn describe_kernel(kernel: Handle, shared_size: u32) -> Result<KernelInfo> {
+    let call = Call::begin(kernel, Kind::Kernel)?;
+    let instance = &call.device().instance;
+    instance.needs_minor(1, "describing a kernel")?;
+    let (opened, mut info) = (call.opened()?, KernelInfo::default());
+    // SAFETY: a kernel's slot points to its record, which lives until it is closed.
+    let raw = unsafe { &*call.target::<Kernel>() }.raw;
+    // SAFETY: the kernel is live, and `info` states its size.
+    unsafe { ask_device!(call, opened, kernel_info(raw, shared_size, &mut info)) }?;
+    let KernelInfo { suggested_block_threads: suggested, max_block_threads: most, .. } = info;
+    if !(1..=most).contains(&suggested) {
+        let gave = format!("a suggestion of {suggested} threads, with a limit of {most}");
+        return Err(instance.lied("kernel_info", gave));
+    }
+    Ok(KernelInfo { size: size_of::<KernelInfo>() as u32, ..info })
 }
 
 /// # Safety

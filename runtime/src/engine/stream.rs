@@ -103,6 +103,9 @@ pub fn native(stream: Handle) -> Result<u64> {
 
 pub fn create_event(device: Handle, flags: u32) -> Result<Handle> {
     let call = Call::begin(device, Kind::Device)?;
+    if flags & abi::EVENT_TIMING != 0 {
+        call.device().instance.needs_minor(1, "a timed event")?;
+    }
     let (opened, mut raw) = (call.opened()?, ptr::null_mut());
     // SAFETY: the device is open, and `raw` is writable.
     unsafe { ask_device!(call, opened, event_create(flags, &mut raw)) }?;
@@ -148,6 +151,16 @@ pub fn sync_event(event: Handle) -> Result<()> {
         // SAFETY: the event is live.
         || unsafe { ask_device!(call, opened, event_sync(call.target())) },
     )
+}
+
+/// The nanoseconds from one event to another.
+pub fn elapsed(start: Handle, end: Handle) -> Result<i64> {
+    let call = Call::begin(start, Kind::Event)?;
+    let (opened, end, mut time) = (call.opened()?, call.sibling(end, Kind::Event)?, 0);
+    call.device().instance.needs_minor(1, "the time between events")?;
+    // SAFETY: both are live and of this device, and `time` is writable.
+    unsafe { ask_device!(call, opened, event_elapsed(call.target(), end, &mut time)) }?;
+    Ok(time)
 }
 
 pub(super) fn activity(device: &Device, stream: Handle) -> Activity<'_> {

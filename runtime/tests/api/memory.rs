@@ -47,3 +47,11 @@ fn objects_of_two_devices_do_not_mix() {
     assert_fails(stream.scope(|queue| queue.fill_bytes(&theirs, 0)), foreign, "another device");
     assert_fails(stream.record(&devices[1].event().unwrap()), foreign, "another device");
 }
+
+#[test]
+fn some_of_a_devices_memory_is_free() {
+    let device = device();
+    let info = device.memory_info().unwrap();
+    assert_eq!(info.total_size, device.info().memory_size);
+    assert!((1..info.total_size).contains(&info.free_size), "{info:?}");
+}

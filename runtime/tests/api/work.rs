@@ -1,5 +1,6 @@
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use tenon_runtime::{ActivityKind, Entry, Phase, Program, Ptr, Shape, Shared, status, subscribe};
 
@@ -24,6 +25,38 @@ fn a_kernel_uses_shared_and_pinned_memory() {
     // SAFETY: the kernel uses 64 bytes of shared memory, and writes one element.
     unsafe { kernel.launch(ONE.with_shared(64), (&mut out, Shared)) }.unwrap();
     assert_eq!(*out, [9]);
+}
+
+#[test]
+fn a_kernel_runs_with_the_block_size_suggested_for_it() {
+    let device = device();
+    let kernel = module(&device).kernel::<(u32, Ptr<u32>)>("add").unwrap();
+    let info = kernel.info(0).unwrap();
+    assert_eq!((info.max_block_threads, info.max_shared_size), (1024, 64 << 10));
+    let threads = info.suggested_block_threads;
+    let values = device.zeroed(threads as usize).unwrap();
+    // SAFETY: there is an element for each thread.
+    unsafe { kernel.launch(Shape::covering(1, threads), (5, &values)) }.unwrap();
+    assert_eq!(values.to_vec().unwrap(), [5; 256]);
+    assert_fails(kernel.info(u32::MAX), status::INVALID_ARGUMENT, "at most 65536");
+}
+
+#[test]
+fn timed_events_measure_what_lies_between_their_records() {
+    let device = device();
+    let stream = device.stream().unwrap();
+    let [start, end] = [(); 2].map(|()| device.timed_event().unwrap());
+    assert_fails(end.duration_since(&start), status::INVALID_ARGUMENT, "never been recorded");
+
+    let (pause, outside) = (Duration::from_millis(2), Instant::now());
+    stream.record(&start).and_then(|()| start.sync()).unwrap();
+    thread::sleep(pause);
+    stream.record(&end).and_then(|()| end.sync()).unwrap();
+    let measured = end.duration_since(&start).unwrap();
+    assert!((pause..=outside.elapsed()).contains(&measured), "{measured:?}");
+    assert_eq!(start.duration_since(&end).unwrap(), Duration::ZERO);
+    let untimed = device.event().unwrap();
+    assert_fails(untimed.duration_since(&start), status::INVALID_ARGUMENT, "without EVENT_TIMING");
 }
 
 #[test]

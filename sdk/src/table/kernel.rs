@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_char, c_void};
 
 use tenon_abi::{self as abi, Status};
 
-use super::{image, null, object, sized, stream_from_handle, with_device, with_working_device};
+use super::{
+    fill_sized, image, null, object, sized, stream_from_handle, with_device, with_working_device,
+};
 use crate::error::known_flags;
 use crate::live::Kind;
 use crate::open::{Described, Open};
@@ -81,6 +83,24 @@ pub(super) unsafe extern "C" fn close<D: Device>(
 ) -> Status {
     // SAFETY: the slot's contract.
     unsafe { with_device(device, error, |open: &Open<D>| open.discard(Kind::Kernel, kernel)) }
+}
+
+pub(super) unsafe extern "C" fn info<D: Device>(
+    device: *mut abi::Device,
+    kernel: *mut abi::Kernel,
+    shared_size: u32,
+    info: *mut abi::KernelInfo,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe {
+        with_working_device(device, error, |open: &Open<D>| {
+            let Described { kernel, .. } = object(kernel, "kernel")?;
+            let suggest = || open.device.suggest_block_threads(kernel, shared_size);
+            let limits = open.device.kernel_info(kernel)?;
+            fill_sized(info, &limits.to_abi(&open.info, shared_size, suggest)?)
+        })
+    }
 }
 
 pub(super) unsafe extern "C" fn launch<D: Device>(

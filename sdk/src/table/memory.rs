@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use tenon_abi::{self as abi, Status, status};
 
-use super::{stream_from_handle, with_device, with_working_device};
+use super::{fill_sized, stream_from_handle, with_device, with_working_device};
 use crate::error::known_flags;
 use crate::open::Open;
 use crate::{Device, Error, MemoryKind, Result};
@@ -47,6 +47,19 @@ pub(super) unsafe extern "C" fn free<D: Device>(
         with_device(device, error, |open: &Open<D>| {
             let kind = known_kind(kind)?;
             if address == 0 { Ok(()) } else { open.free(kind, address) }
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn info<D: Device>(
+    device: *mut abi::Device,
+    info: *mut abi::MemoryInfo,
+    error: *mut abi::Error,
+) -> Status {
+    // SAFETY: the slot's contract.
+    unsafe {
+        with_working_device(device, error, |open: &Open<D>| {
+            fill_sized(info, &open.device.memory_info()?.to_abi(&open.info))
         })
     }
 }

@@ -92,6 +92,9 @@ fn table<P: Platform>() -> Plugin {
         event_record: Some(stream::event_record::<P::Device>),
         event_query: Some(stream::event_query::<P::Device>),
         event_sync: Some(stream::event_sync::<P::Device>),
+        event_elapsed: Some(stream::event_elapsed::<P::Device>),
+        memory_info: Some(memory::info::<P::Device>),
+        kernel_info: Some(kernel::info::<P::Device>),
         ..Plugin::default()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use tenon_abi::{self as abi, Status, status};
+use tenon_abi::{self as abi, Status, Version, status};
 
 use super::{fill_sized, guard, image, native, object, sized};
 use crate::error::{contain, known_flags};
@@ -15,6 +15,7 @@ use crate::{Device, Error, Platform, Result};
 struct Instance<P> {
     // Fields are dropped in order: the platform may log as it goes.
     platform: P,
+    agreed: Version,
     _services: Loan,
 }
 
@@ -49,11 +50,13 @@ pub(super) unsafe extern "C" fn init<P: Platform>(
             known_flags(flags, 0)?;
             let loan = Loan::new(sized(services)?);
             let platform = P::init(loan.host())?;
+            let agreed = loan.host().version().min(P::MANIFEST.abi);
             if platform.device_count() == 0 {
                 let message = format!("{} has no device", platform.driver());
                 return Err(Error::new(status::NO_DEVICE, message));
             }
-            instance.write(Box::into_raw(Box::new(Instance { platform, _services: loan })).cast());
+            let made = Box::new(Instance { platform, agreed, _services: loan });
+            instance.write(Box::into_raw(made).cast());
             Ok(())
         })
     }
@@ -157,14 +160,15 @@ pub(super) unsafe extern "C" fn device_open<P: Platform>(
 ) -> Status {
     // SAFETY: the slot's contract.
     unsafe {
-        with_platform(instance, error, |platform: &P| {
+        guard(error, || {
+            let Instance::<P> { platform, agreed, .. } = object(instance, "instance")?;
             let abi::DeviceOptions { flags, stream_limit, .. } = sized(options)?;
             known_flags(flags, 0)?;
             if stream_limit == 0 {
                 return Err(Error::new(status::INVALID_ARGUMENT, "the stream limit is 0"));
             }
             let info = platform.device_info(known_index(platform, index)?)?;
-            let open = Open::new(platform.open(index)?, info, stream_limit);
+            let open = Open::new(platform.open(index)?, info, *agreed, stream_limit);
             device.write(Box::into_raw(Box::new(open)).cast());
             Ok(())
         })

@@ -1,15 +1,33 @@
 //! The slots for the pool, streams and events.
 
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use tenon_abi::{self as abi, Status};
+use tenon_abi::{self as abi, Status, status};
 
 use super::{fill_sized, null, object, with_device, with_working_device};
-use crate::Device;
 use crate::error::known_flags;
 use crate::live::Kind;
-use crate::open::Open;
+use crate::open::{Open, Tracked};
 use crate::pool::Handle;
+use crate::{Device, Error, Result};
+
+unsafe fn tracked<'a, D: Device>(event: *mut abi::Event) -> Result<&'a Tracked<D::Event>> {
+    // SAFETY: `event_create` made the handle from this type.
+    unsafe { object(event, "event") }
+}
+
+/// The plugin's event, if it has a time or will have one.
+unsafe fn measurable<'a, D: Device>(event: *mut abi::Event, role: &str) -> Result<&'a D::Event> {
+    // SAFETY: the handle is a slot's own argument.
+    let why = match unsafe { tracked::<D>(event) }? {
+        Tracked { timed: false, .. } => "was made without EVENT_TIMING",
+        Tracked { recorded, .. } if !recorded.load(Acquire) => "has never been recorded",
+        Tracked { event, .. } => return Ok(event),
+    };
+    Err(Error::new(status::INVALID_ARGUMENT, format_args!("the {role} event {why}")))
+}
 
 pub(super) unsafe extern "C" fn acquire<D: Device>(
     device: *mut abi::Device,
@@ -89,7 +107,7 @@ pub(super) unsafe extern "C" fn wait_event<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            open.device.wait_event(object(stream, "stream")?, object(event, "event")?)
+            open.device.wait_event(object(stream, "stream")?, &tracked::<D>(event)?.event)
         })
     }
 }
@@ -103,8 +121,11 @@ pub(super) unsafe extern "C" fn event_create<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            known_flags(flags, 0)?;
-            event.write(open.keep(Kind::Event, open.device.create_event()?));
+            known_flags(flags, if open.agreed.minor >= 1 { abi::EVENT_TIMING } else { 0 })?;
+            let (timed, device) = (flags & abi::EVENT_TIMING != 0, &open.device);
+            let made = if timed { device.create_timed_event() } else { device.create_event() }?;
+            let made = Tracked { timed, recorded: AtomicBool::new(false), event: made };
+            event.write(open.keep(Kind::Event, made));
             Ok(())
         })
     }
@@ -128,7 +149,10 @@ pub(super) unsafe extern "C" fn event_record<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            open.device.record_event(object(stream, "stream")?, object(event, "event")?)
+            let Tracked { event, recorded, .. } = tracked::<D>(event)?;
+            open.device.record_event(object(stream, "stream")?, event)?;
+            recorded.store(true, Release);
+            Ok(())
         })
     }
 }
@@ -142,7 +166,7 @@ pub(super) unsafe extern "C" fn event_query<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            done.write(open.device.query_event(object(event, "event")?)?.into());
+            done.write(open.device.query_event(&tracked::<D>(event)?.event)?.into());
             Ok(())
         })
     }
@@ -156,7 +180,25 @@ pub(super) unsafe extern "C" fn event_sync<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            open.device.sync_event(object(event, "event")?)
+            open.device.sync_event(&tracked::<D>(event)?.event)
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn event_elapsed<D: Device>(
+    device: *mut abi::Device,
+    start: *mut abi::Event,
+    end: *mut abi::Event,
+    nanoseconds: *mut i64,
+    error: *mut abi::Error,
+) -> Status {
+    let pending = || Error::new(status::WOULD_BLOCK, "an event is still pending");
+    // SAFETY: the slot's contract.
+    unsafe {
+        with_working_device(device, error, |open: &Open<D>| {
+            let (start, end) = (measurable::<D>(start, "start")?, measurable::<D>(end, "end")?);
+            nanoseconds.write(open.device.elapsed(start, end)?.ok_or_else(pending)?);
+            Ok(())
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use tempfile::TempDir;
-use tenon_abi::{ABI_MAJOR, ABI_MINOR, PLUGIN_SIZE_1_0, Version};
+use tenon_abi::{ABI_MAJOR, ABI_MINOR, Plugin, Version};
 use tenon_test_support::{Finished, Run, command, workspace};
 
 const XTASK: &str = env!("CARGO_BIN_EXE_tenon-xtask");
@@ -73,7 +73,7 @@ impl Checkout {
             self.edit("abi/src/handshake.rs", &from, &to);
         }
         let name = format!("PLUGIN_SIZE_{major}_{minor}");
-        self.add_constant("abi/src/table.rs", &name, PLUGIN_SIZE_1_0);
+        self.add_constant("abi/src/table.rs", &name, size_of::<Plugin>() as u32);
     }
 }
 
@@ -129,9 +129,8 @@ fn a_new_minor_keeps_the_fingerprints_before_it() {
     assert!(
         copy.read(LAYOUTS).contains(&kept) && copy.read(LAYOUTS).contains(&format!("// {next}"))
     );
-    let source = "#include \"headers/tenon/plugin.h\"\n\
-                  TENON_MANIFEST(\"a\", \"1.0.0\", 1.1, 1.0, TENON_FORMATS());\n";
-    copy.write("plugin.c", source);
+    let manifest = format!(r#"TENON_MANIFEST("a", "1.0.0", {next}, 1.0, TENON_FORMATS());"#);
+    copy.write("plugin.c", &format!("#include \"headers/tenon/plugin.h\"\n{manifest}\n"));
     command("cc").args(["-fsyntax-only", "plugin.c"]).current_dir(&copy.0).run().success();
 }
 

@@ -5,7 +5,7 @@
 
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals, reason = "HIP's names")]
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_float, c_int, c_uint, c_void};
 
 tenon_plugin_support::vendor_api! {
     linked = hip_sys::hiprt;
@@ -72,6 +72,7 @@ tenon_plugin_support::vendor_api! {
         hipHostMallocMapped: c_uint = 2;
         hipHostMallocCoherent: c_uint = 0x4000_0000;
         hipStreamNonBlocking: c_uint = 1;
+        hipEventDefault: c_uint = 0;
         hipEventDisableTiming: c_uint = 2;
 
         HIP_LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
@@ -98,6 +99,7 @@ tenon_plugin_support::vendor_api! {
             ordinal: c_int,
         ) -> hipError_t;
 
+        fn hipMemGetInfo(free: *mut usize, total: *mut usize) -> hipError_t;
         fn hipMalloc(pointer: *mut *mut c_void, length: usize) -> hipError_t;
         fn hipFree(pointer: *mut c_void) -> hipError_t;
         fn hipHostMalloc(pointer: *mut *mut c_void, length: usize, flags: c_uint) -> hipError_t;
@@ -138,6 +140,11 @@ tenon_plugin_support::vendor_api! {
         fn hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> hipError_t;
         fn hipEventQuery(event: hipEvent_t) -> hipError_t;
         fn hipEventSynchronize(event: hipEvent_t) -> hipError_t;
+        fn hipEventElapsedTime(
+            milliseconds: *mut c_float,
+            start: hipEvent_t,
+            end: hipEvent_t,
+        ) -> hipError_t;
 
         fn hipModuleLoadData(module: *mut hipModule_t, image: *const c_void) -> hipError_t;
         fn hipModuleUnload(module: hipModule_t) -> hipError_t;
@@ -157,6 +164,13 @@ tenon_plugin_support::vendor_api! {
             value: *mut c_int,
             attribute: hipFunction_attribute,
             function: hipFunction_t,
+        ) -> hipError_t;
+        fn hipModuleOccupancyMaxPotentialBlockSize(
+            blocks: *mut c_int,
+            block_threads: *mut c_int,
+            function: hipFunction_t,
+            shared_size: usize,
+            max_block_threads: c_int,
         ) -> hipError_t;
         fn hipModuleLaunchKernel(
             function: hipFunction_t,

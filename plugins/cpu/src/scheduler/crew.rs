@@ -197,6 +197,7 @@ impl Crew {
                 Task::Transfer(transfer) => transfer.run(),
                 Task::Call(call) => call.run(&taken.args, |grid| self.spread(grid)),
                 Task::Wait(_) => {}
+                Task::Stamp(stamp) => stamp.run(),
             }
         }
         let mut state = self.lock();

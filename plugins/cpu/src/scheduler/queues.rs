@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::kernel::Call;
+use crate::stamp::Stamp;
 use crate::transfer::Transfer;
 
 /// Names one of a device's queues.
@@ -22,6 +23,7 @@ pub(crate) enum Task {
     Transfer(Transfer),
     Call(Call),
     Wait(Mark),
+    Stamp(Stamp),
 }
 
 // SAFETY: whoever submits a task lends its memory and its kernel to any thread.

@@ -5,7 +5,7 @@
 
 #![allow(non_camel_case_types, non_snake_case, reason = "the names are those of cuda.h")]
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_float, c_int, c_uint, c_void};
 
 tenon_plugin_support::vendor_api! {
     linked = cust::sys;
@@ -24,6 +24,8 @@ tenon_plugin_support::vendor_api! {
         CUfunction_attribute = c_int;
         CUjit_option = c_int;
         CUuuid = [u8; 16];
+        /// A function pointer, which is always null here.
+        CUoccupancyB2DSize = *mut c_void;
     }
 
     constants {
@@ -87,6 +89,7 @@ tenon_plugin_support::vendor_api! {
         CU_MEMHOSTALLOC_PORTABLE: c_uint = 1;
         CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
         CU_STREAM_NON_BLOCKING: c_uint = 1;
+        CU_EVENT_DEFAULT: c_uint = 0;
         CU_EVENT_DISABLE_TIMING: c_uint = 2;
 
         CU_LAUNCH_PARAM_END: usize = 0;
@@ -115,6 +118,7 @@ tenon_plugin_support::vendor_api! {
         fn cuCtxPushCurrent_v2(context: CUcontext) -> CUresult;
         fn cuCtxPopCurrent_v2(context: *mut CUcontext) -> CUresult;
 
+        fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) -> CUresult;
         fn cuMemAlloc_v2(address: *mut CUdeviceptr, length: usize) -> CUresult;
         fn cuMemFree_v2(address: CUdeviceptr) -> CUresult;
         fn cuMemHostAlloc(pointer: *mut *mut c_void, length: usize, flags: c_uint) -> CUresult;
@@ -150,6 +154,8 @@ tenon_plugin_support::vendor_api! {
         fn cuEventRecord(event: CUevent, stream: CUstream) -> CUresult;
         fn cuEventQuery(event: CUevent) -> CUresult;
         fn cuEventSynchronize(event: CUevent) -> CUresult;
+        // Not its `_v2`, which takes the same parameters but is only in drivers from CUDA 12.8.
+        fn cuEventElapsedTime(milliseconds: *mut c_float, start: CUevent, end: CUevent) -> CUresult;
 
         fn cuModuleLoadDataEx(
             module: *mut CUmodule,
@@ -180,6 +186,14 @@ tenon_plugin_support::vendor_api! {
             function: CUfunction,
             attribute: CUfunction_attribute,
             value: c_int,
+        ) -> CUresult;
+        fn cuOccupancyMaxPotentialBlockSize(
+            blocks: *mut c_int,
+            block_threads: *mut c_int,
+            function: CUfunction,
+            shared_size_for_block: CUoccupancyB2DSize,
+            shared_size: usize,
+            max_block_threads: c_int,
         ) -> CUresult;
         fn cuLaunchKernel(
             function: CUfunction,

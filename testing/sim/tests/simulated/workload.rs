@@ -3,7 +3,8 @@
 use std::ptr::null_mut;
 
 use tenon_abi::{
-    Device, DeviceInfo, Instance, MEMORY_DEVICE, MEMORY_PINNED, PlatformInfo, PoolStats,
+    Device, DeviceInfo, EVENT_TIMING, Instance, KernelInfo, MEMORY_DEVICE, MEMORY_PINNED,
+    MemoryInfo, PlatformInfo, PoolStats,
 };
 use tenon_sim::Driver;
 
@@ -65,6 +66,14 @@ fn work(
     slot!(host, stream_sync, device, second)?;
     // SAFETY: the pinned memory is live, and the copy to it has finished.
     assert_eq!(unsafe { *(pinned as *const [u32; 4]) }, [SOURCE, 0x0909_0909, 77, 7]);
+
+    let timed = make!(host, event_create, device, EVENT_TIMING)?;
+    slot!(host, event_record, device, second, timed)?;
+    slot!(host, event_sync, device, timed)?;
+    slot!(host, event_elapsed, device, timed, timed, &mut 0)?;
+    slot!(host, event_destroy, device, timed)?;
+    slot!(host, memory_info, device, &mut MemoryInfo::default())?;
+    slot!(host, kernel_info, device, kernel, 0, &mut KernelInfo::default())?;
 
     host.launch(device, null_mut(), kernel, &[memory, 78])?;
     assert_eq!(host.read(device, memory)?, 78);
