@@ -3,7 +3,7 @@
 use std::fs;
 
 use tenon_runtime::abi::Version;
-use tenon_runtime::{Device, Module, Ptr, Runtime, Shape};
+use tenon_runtime::{Device, Module, Ptr, Runtime, Shape, status};
 use tenon_test_support::Run;
 
 use crate::frozen::{KERNEL, PLUGIN};
@@ -43,4 +43,19 @@ fn the_runtime_runs_a_kernel_on_it() {
     // SAFETY: the kernel touches the first three elements of each.
     unsafe { affine.launch(Shape::covering(3, 64), (&to, &from, 10, 5, 3)) }.unwrap();
     assert_eq!(to.to_vec().unwrap(), [15, 25, 35]);
+}
+
+#[test]
+fn each_call_of_1_1_is_unsupported_and_names_the_version() {
+    let (device, module) = device_and_module();
+    let (kernel, event) = (module.kernel::<Affine>("affine").unwrap(), device.event().unwrap());
+    for error in [
+        device.memory_info().unwrap_err(),
+        kernel.info(0).unwrap_err(),
+        device.timed_event().unwrap_err(),
+        event.duration_since(&event).unwrap_err(),
+    ] {
+        assert_eq!(error.status(), status::UNSUPPORTED, "{error}");
+        assert!(error.to_string().contains("needs ABI 1.1"), "{error}");
+    }
 }
