@@ -5,6 +5,7 @@
 //!
 //! - Any function may be called from a library's constructor, which holds the loader's lock. So no
 //!   lock here is held across a call that may need that one, and no thread-local has a destructor.
+//!   The exception is a tool's callback for a data operation, which runs under its storage's lock.
 //! - A construct on a steady path allocates nothing, and writes to no cache line that all threads
 //!   write to.
 //! - The compiler's interface has no way to return an error but to have a region run on the host.
