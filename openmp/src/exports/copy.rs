@@ -7,10 +7,11 @@ use tenon_abi::MEMORY_DEVICE;
 use tenon_openmp_mapping::Memory;
 
 use super::routines::{FAILURE, SUCCESS, device, status, watched};
-use crate::clang;
 use crate::device::Device;
 use crate::libomp::{self, Dependence};
 use crate::ompt::Operation;
+use crate::report::warn;
+use crate::{clang, policy, registry};
 
 /// A copy between two devices passes through the host in pieces of this size.
 const PIECE: usize = 1 << 20;
@@ -30,7 +31,19 @@ impl Location {
         // A device pointer need not be to the device's memory: a region may have called `malloc`,
         // or memory may be shared or pinned. On the CPU device, that is the process's own memory.
         let holds = |it: &&Device| it.handle.kind_of(pointer as u64, 0) == Some(MEMORY_DEVICE);
-        Some(Self(device.filter(holds), pointer))
+        let holder = device.filter(holds);
+        if device.is_some()
+            && holder.is_none()
+            && !policy::memory_is_shared()
+            && let Some(other) = registry::devices().iter().find(holds)
+        {
+            let owner = other.number;
+            warn(format_args!(
+                "{routine}: memory of device {owner} was given as device {number}'s"
+            ));
+            return Some(Self(Some(other), pointer));
+        }
+        Some(Self(holder, pointer))
     }
 
     fn plus(self, offset: usize) -> Self {

@@ -18,6 +18,7 @@ static void memory_is_copied_between_any_two_devices(void) {
     for (int i = 0; i < COUNT; i++) CHECK(out[i] == (i == 1 || i == 2 ? -1 : i));
 
     CHECK(omp_target_memcpy(first, in, size, 4, 0, 0, host) != 0);
+    CHECK(omp_target_memcpy(first, in, size, 4, 0, 1, host) != 0);
     CHECK(omp_target_memcpy(NULL, in, 4, 0, 0, 0, host) != 0);
     CHECK(!omp_target_alloc(0, 0) && !omp_target_alloc(4, host + 1));
     CHECK(!omp_target_alloc((size_t)1 << 60, 0));
