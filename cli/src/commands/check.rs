@@ -112,7 +112,7 @@ fn unknown_fingerprints(Host { runtime, .. }: &Host) -> Option<String> {
 /// Skipping is no fault, but a build should not pass unnoticed with nothing checked.
 fn nothing_checked(candidates: &[Candidate]) -> Option<String> {
     let foreign = candidates.iter().any(|it| verdicts::has_code(it, Code::WrongMachine));
-    let hint = if foreign { "; for a cross build, give --machine" } else { "" };
+    let hint = if foreign { "; --machine chooses the processor to judge for" } else { "" };
     let none = !candidates.iter().any(|it| it.is_accepted() || it.is_refused());
     none.then(|| format!("no plugin was accepted or refused{hint}"))
 }
