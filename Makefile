@@ -47,5 +47,10 @@ lint:
 semver: tools
 	CARGO='$(CARGO)' .ci/check-semver
 
+# The stated minimum Rust accepts every crate.
+oldest-rust: tools
+	PATH="$(TENON_TOOLS)/oldest-rust/bin:$$PATH" cargo check --locked --workspace --keep-going \
+	    --target-dir $(CARGO_TARGET_DIR)/oldest-rust
+
 clean:
 	$(CARGO) clean

@@ -33,6 +33,7 @@ static double gate(void) {
     TIME(ns, OK(tenon_init(1, 0, &error)); OK(tenon_shutdown(&error)));
     OK(tenon_init(1, 0, &error));
     OK(tenon_plugin_count(&count, &error));
+    REQUIRE(count >= 100);
     for (uint32_t index = 0; index < count; index++) {
         OK(tenon_plugin_describe(index, &info, &error));
         REQUIRE(info.reason == NULL);
@@ -53,13 +54,13 @@ static double saxpy(tenon_device *device, tenon_module *module, const char *name
     tenon_launch_desc launch = {
         sizeof launch, 0, {SAXPY_COUNT / 1024, 1, 1}, {1024, 1, 1}, 0, &args, sizeof args, 0};
     tenon_kernel *kernel;
-    float x, y;
+    float x, *y = malloc(4 * SAXPY_COUNT);
     double ns;
     OK(tenon_kernel_open(module, &desc, &kernel, &error));
     TIME(ns, OK(tenon_launch(kernel, NULL, &launch, &error)));
     OK(tenon_copy_to_host(device, NULL, &x, args.x, 4, &error));
-    OK(tenon_copy_to_host(device, NULL, &y, args.y + 4 * (SAXPY_COUNT - 1), 4, &error));
-    REQUIRE(y > x);
+    OK(tenon_copy_to_host(device, NULL, y, args.y, 4 * SAXPY_COUNT, &error));
+    for (long i = 0; i < SAXPY_COUNT; i++) REQUIRE(y[i] > x && y[i] == y[0]);
     return ns;
 }
 
@@ -79,8 +80,11 @@ int main(int argc, char **argv) {
     if (IS("copy")) {
         uint64_t to = filled(device, COPY_SIZE);
         void *from = aligned_alloc(64, COPY_SIZE);
-        REQUIRE(from && memset(from, 0x3c, COPY_SIZE));
+        REQUIRE(from && memset(from, 0x5a, COPY_SIZE));
         TIME(ns, OK(tenon_copy_to_device(device, NULL, to, from, COPY_SIZE, &error)));
+        unsigned char last;
+        OK(tenon_copy_to_host(device, NULL, &last, to + COPY_SIZE - 1, 1, &error));
+        REQUIRE(last == 0x5a);
         return report(ns);
     }
 

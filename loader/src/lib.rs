@@ -32,6 +32,6 @@ pub use file::{manifests, runtime_info};
 pub use gate::{Gate, Host};
 pub use load::{LoadError, Loaded, handshake, open};
 pub use policy::{Policy, PolicyError};
-pub use site::Site;
+pub use site::{Site, secure_var};
 pub use tenon_formats::plugin::{HOST_EXTENSIONS, Machine, Manifest, RuntimeInfo, RuntimeNote};
 pub use verdict::{BuiltIn, Candidate, Code, Reason, Source};

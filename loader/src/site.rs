@@ -61,7 +61,7 @@ impl Site {
 }
 
 /// A variable that is set and not empty, unless the process is privileged.
-fn secure_var(name: &CStr) -> Option<OsString> {
+pub fn secure_var(name: &CStr) -> Option<OsString> {
     unsafe extern "C" {
         fn secure_getenv(name: *const c_char) -> *const c_char;
     }

@@ -107,7 +107,7 @@ impl Signature<'_> {
                     _ => "ends past the size of the arguments",
                 },
                 _ => {
-                    let message = format_args!("parameter {index} has the unknown kind {kind}");
+                    let message = format!("parameter {index} has the unknown kind {kind}");
                     return Err(Error::new(status::UNSUPPORTED, message));
                 }
             };

@@ -170,7 +170,9 @@ static tenon_status module_load(tenon_device *device, const void *image, uint64_
 tenon_status tenon_plugin_register(const tenon_host *host, tenon_plugin *plugin) {
     tenon_register_fn inner;
     *(void **)&inner = dlsym(dlopen(INNER, RTLD_NOW | RTLD_LOCAL), TENON_ENTRY_POINT);
-    tenon_status status = inner(host, plugin);
+    /* The manifest says 1.0, whatever the plugin beneath could serve. */
+    tenon_host offer = {sizeof offer, host->abi_major, 0};
+    tenon_status status = inner(&offer, plugin);
     if (status != TENON_OK) return status;
     memcpy(&cpu, plugin, plugin->size < sizeof cpu ? plugin->size : sizeof cpu);
     plugin->name = tenon_manifest.name;

@@ -55,7 +55,7 @@ fn kernel_limits(plugin: &Subject) -> Checked {
             shared.checked_add(1).map(|shared| one_block(1, shared)),
         ];
         for shape in past.into_iter().flatten() {
-            let what = format_args!("{shape}, past the kernel's limits");
+            let what = format!("{shape}, past the kernel's limits");
             expect_status(run(shape), INVALID_LAUNCH, what)?;
         }
         Ok(())
@@ -70,7 +70,7 @@ fn suggested_block(plugin: &Subject) -> Checked {
             expect_ok(run(shape), format_args!("a launch of {shape}, as suggested,"))?;
         }
         for shared in [most.saturating_add(1), u32::MAX].into_iter().filter(|&size| size > most) {
-            let what = format_args!("kernel_info with {shared} bytes of shared memory");
+            let what = format!("kernel_info with {shared} bytes of shared memory");
             expect_status(kernel.info(shared), INVALID_ARGUMENT, what)?;
         }
         Ok(())

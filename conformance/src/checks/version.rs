@@ -192,6 +192,6 @@ fn later_flags(plugin: &Subject) -> Checked {
     let older = plugin.table_at(oldest)?.init()?.open(1)?;
     // A plugin that remembers only its latest handshake now takes both for the newer.
     let _newer = plugin.open(1)?;
-    let what = format_args!("EVENT_TIMING on an instance that was agreed at {oldest}");
+    let what = format!("EVENT_TIMING on an instance that was agreed at {oldest}");
     expect_status(older.timed_event(), UNSUPPORTED, what).map(drop)
 }

@@ -155,7 +155,12 @@ unsafe fn update_strided(
     // dimensions to its struct, and leaves the member an address on the stack, which is readable.
     let number = Dimension::number(item.size, |at| unsafe { first.add(at).read_volatile() })
         .filter(|_| parent.is_none_or(|parent| parent.begin != item.begin))
-        .ok_or_else(|| refuse("a strided section of a struct's member from clang 19 or earlier"))?;
+        .ok_or_else(|| {
+            refuse(
+                "a strided section of more than 16 dimensions, \
+                 or of a struct's member from clang 19 or earlier",
+            )
+        })?;
     // SAFETY: that many were just read.
     let dimensions = unsafe { clang::array(first, number) };
 

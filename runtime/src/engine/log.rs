@@ -5,8 +5,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use tenon_abi::{LOG_DEBUG, LOG_ERROR, LOG_INFO, LOG_WARN};
 
-use super::text::setting;
-
 static LEVEL: AtomicU32 = AtomicU32::new(0);
 
 /// Logs at a `LOG_*` level. The arguments are not evaluated when that level is off.
@@ -20,13 +18,14 @@ macro_rules! log {
 pub(super) use log;
 
 pub fn configure() {
-    let level = match setting(c"TENON_LOG").as_deref() {
-        None | Some(b"0" | b"off") => 0,
-        Some(b"error") => LOG_ERROR,
-        Some(b"warn") => LOG_WARN,
-        Some(b"debug") => LOG_DEBUG,
-        Some(_) => LOG_INFO,
-    };
+    let level =
+        match tenon_loader::secure_var(c"TENON_LOG").as_deref().map(|it| it.as_encoded_bytes()) {
+            None | Some(b"0" | b"off") => 0,
+            Some(b"error") => LOG_ERROR,
+            Some(b"warn") => LOG_WARN,
+            Some(b"debug") => LOG_DEBUG,
+            Some(_) => LOG_INFO,
+        };
     LEVEL.store(level, Ordering::Relaxed);
 }
 

@@ -1,8 +1,7 @@
 //! Text that both C and Rust can borrow.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::fmt;
-use std::ptr::NonNull;
 
 /// UTF-8 with one NUL, at its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,14 +44,4 @@ impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
     }
-}
-
-/// A variable of the environment, unless it is empty or the process has raised privileges.
-pub fn setting(name: &CStr) -> Option<Vec<u8>> {
-    unsafe extern "C" {
-        fn secure_getenv(name: *const c_char) -> *mut c_char;
-    }
-    // SAFETY: both strings are terminated, and the value is copied at once.
-    let value = unsafe { CStr::from_ptr(NonNull::new(secure_getenv(name.as_ptr()))?.as_ptr()) };
-    (!value.is_empty()).then(|| value.to_bytes().to_vec())
 }

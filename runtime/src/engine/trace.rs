@@ -8,13 +8,11 @@ use std::fmt::Write;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
 use std::process;
 
 use super::log::log;
 use super::sync::{Mutex, lock};
-use super::text::setting;
 use super::tools::{self, Activity, ActivityKind, Phase};
 use crate::Result;
 use crate::error::error;
@@ -34,7 +32,7 @@ pub static OUTPUT: Mutex<Option<Output>> = Mutex::new(None);
 
 /// Starts tracing, if it is asked for and has not begun.
 pub fn configure() -> Result<()> {
-    let Some(path) = setting(c"TENON_TRACE").map(OsString::from_vec) else { return Ok(()) };
+    let Some(path) = tenon_loader::secure_var(c"TENON_TRACE") else { return Ok(()) };
     let mut output = lock(&OUTPUT);
     if output.is_none() {
         let file = create(&path).map_err(|cause| {
