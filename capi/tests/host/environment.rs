@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
-use tenon_test_support::Run;
+use tenon_test_support::{Run, command};
 
 use crate::fixture::host;
 
@@ -63,4 +63,16 @@ fn a_trace_that_cannot_be_written_fails_init() {
     let run =
         host().arg("init_and_shutdown_are_counted").env("TENON_TRACE", "/no/such/trace").run();
     assert!(run.stderr.contains("TENON_TRACE: cannot write /no/such/trace"), "{run}");
+}
+
+#[test]
+fn a_trace_that_is_no_regular_file_fails_init_without_blocking() {
+    let folder = tempfile::tempdir().unwrap();
+    let fifo = folder.path().join("fifo");
+    command("mkfifo").arg(&fifo).run().success();
+    for path in [&fifo, folder.path(), Path::new("/dev/null")] {
+        let run = host().arg("init_and_shutdown_are_counted").env("TENON_TRACE", path).run();
+        let reason = format!("cannot write {}: it is not a regular file", path.display());
+        assert!(run.stderr.contains(&reason), "{run}");
+    }
 }

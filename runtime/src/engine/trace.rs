@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fmt::Write;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
@@ -47,17 +47,25 @@ pub fn configure() -> Result<()> {
 
 /// Creates an empty trace. A process that finds another writing the file takes `FILE.PID`.
 fn create(path: &OsString) -> io::Result<File> {
-    let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
+    let mut file = open(path)?;
     // SAFETY: the descriptor is open.
     let locked = unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0;
     if !locked && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock {
         let mut own = path.clone();
         own.push(format!(".{}", process::id()));
-        file = File::create(own)?;
+        file = open(&own)?;
     }
     file.set_len(0)?;
     file.write_all_at(format!("[{TAIL}").as_bytes(), 0)?;
     Ok(file)
+}
+
+/// Anything but a regular file is refused unopened: it cannot be rewritten, and a FIFO would block.
+fn open(path: &OsString) -> io::Result<File> {
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    File::options().write(true).create(true).truncate(false).open(path)
 }
 
 impl Output {
