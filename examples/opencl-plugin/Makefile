@@ -29,9 +29,10 @@ kernels:
 check: $(PLUGIN) kernels
 	$(TENON) conform ./$(PLUGIN) $(KERNELS:%=--kernels %) $(CONFORM_FLAGS)
 
+# PLUGINDIR may lead through `..`, and `install -D` would make each folder on the way.
 install: $(PLUGIN)
 	$(if $(PLUGINDIR),,$(error pkg-config does not know Tenon; set PLUGINDIR))
-	install -D -m 644 $(PLUGIN) "$(DESTDIR)$(PLUGINDIR)/$(PLUGIN)"
+	install -D -m 644 $(PLUGIN) "$$(realpath -m "$(DESTDIR)$(PLUGINDIR)")/$(PLUGIN)"
 
 clean:
 	rm -rf build $(PLUGIN)

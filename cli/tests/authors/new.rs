@@ -63,13 +63,17 @@ fn the_c_plugin_prefers_the_installed_headers_and_installs_where_they_say() {
     let (outside, project, _) = generate("c");
     fs::remove_dir_all(project.join("vendor")).unwrap();
     let answers = format!(
-        "case \"$*\" in '--cflags tenon') echo -I{};; '--variable=plugindir tenon') echo /p;; esac",
+        "case \"$*\" in
+         '--cflags tenon') echo -I{};;
+         '--variable=plugindir tenon') echo /pkgconfig/../p;;
+         esac",
         workspace().join("headers").display()
     );
     fs::write(project.join("pkg-config"), answers).unwrap();
     let mut install = make(&project, "sh pkg-config");
     install.args(["install", "DESTDIR=..", "CFLAGS=-O0"]).run_within(LIMIT).success();
     tenon(&outside, &["check", "p/libtenon_acme_2.so"]).success();
+    assert!(!outside.path().join("pkgconfig").exists());
 }
 
 #[test]
