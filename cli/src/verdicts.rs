@@ -48,11 +48,13 @@ pub fn candidate_json(candidate: &Candidate) -> Value {
     })
 }
 
-/// The whole output of `check` and `list`, and the exit status that the verdicts call for.
+/// The whole output of `check` and `list`, and the exit status. `errors` are the paths that could
+/// not be read.
 pub fn report(
     gate: &Gate,
     candidates: &[Candidate],
     warnings: &[String],
+    errors: &[anyhow::Error],
     json: bool,
 ) -> anyhow::Result<Exit> {
     warnings.iter().for_each(output::warn);
@@ -62,11 +64,22 @@ pub fn report(
             "host_abi": gate.host.runtime.abi.to_string(),
             "plugins": candidates.iter().map(candidate_json).collect::<Value>(),
             "warnings": warnings,
+            "errors": errors.iter().map(|error| format!("{error:#}")).collect::<Value>(),
         }))?;
     } else {
         candidates.iter().for_each(print);
     }
-    Ok(if candidates.iter().any(Candidate::is_refused) { Exit::Bad } else { Exit::Good })
+    Ok(finish(candidates.iter().any(Candidate::is_refused), errors))
+}
+
+/// Prints the errors. They outrank a fault, since what was not read may hold another.
+pub fn finish(has_fault: bool, errors: &[anyhow::Error]) -> Exit {
+    errors.iter().for_each(output::error);
+    match errors {
+        [] if has_fault => Exit::Bad,
+        [] => Exit::Good,
+        _ => Exit::Usage,
+    }
 }
 
 /// Whether a candidate was passed over for this kind of reason.

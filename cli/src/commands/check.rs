@@ -7,7 +7,6 @@ use tenon_abi::Version;
 use tenon_formats::plugin::SharedObject;
 use tenon_loader::{Candidate, Code, Gate, Host, Machine, RuntimeInfo, Site, Source};
 
-use crate::output;
 use crate::{Exit, plugins, verdicts};
 
 #[derive(Debug, clap::Args)]
@@ -38,9 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
     let (folders, files): (Vec<_>, Vec<_>) = args.paths.into_iter().partition(|it| it.is_dir());
     let found = gate.discover(&folders, &[]);
-    let mut errors: Vec<_> = (found.unreadable.iter())
-        .map(|(folder, error)| anyhow!("cannot list {}: {error}", folder.display()))
-        .collect();
+    let mut errors = plugins::unlisted(&found);
     let mut candidates = Vec::new();
     for file in files {
         errors.extend(plugins::require_readable(&file).err());
@@ -56,9 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     if errors.is_empty() {
         warnings.extend(nothing_checked(&candidates));
     }
-    let exit = verdicts::report(&found.gate, &candidates, &warnings, args.json)?;
-    errors.iter().for_each(output::error);
-    Ok(if errors.is_empty() { exit } else { Exit::Usage })
+    verdicts::report(&found.gate, &candidates, &warnings, &errors, args.json)
 }
 
 fn host(args: &Args) -> anyhow::Result<Host> {

@@ -42,9 +42,11 @@ pub struct ChildArgs {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let mut errors = Vec::new();
     let candidates: Vec<Candidate> = if args.plugins.is_empty() {
         let found = plugins::installed()?;
-        found.warnings().iter().for_each(output::warn);
+        found.gate.policy.warnings(&found.candidates).iter().for_each(output::warn);
+        errors = plugins::unlisted(&found);
         found.candidates.into_iter().filter(|it| it.is_accepted() || it.is_refused()).collect()
     } else {
         let resolved = args.plugins.iter().map(|name| Ok(plugins::resolve(name)?.1));
@@ -76,7 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         });
         output::json(&json!({ "schema": 1, "platforms": entries.collect::<Value>() }))?;
     }
-    Ok(if platforms.iter().any(|it| it.status.is_fault()) { Exit::Bad } else { Exit::Good })
+    Ok(verdicts::finish(platforms.iter().any(|it| it.status.is_fault()), &errors))
 }
 
 pub fn run_child(ChildArgs { timeout, plugin }: ChildArgs) -> anyhow::Result<Exit> {

@@ -16,7 +16,7 @@ use crate::{Exit, plugins, verdicts};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A plugin, libtenon.so, or a program or library with offload images
+    /// A plugin, libtenon.so, or a program or library that clang built for OpenMP offloading
     file: PathBuf,
     /// Print one JSON document
     #[arg(long)]

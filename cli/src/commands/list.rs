@@ -23,6 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         found.gate.policy.files().for_each(|file| outln!("policy   {}", Inert(file.display())));
         outln!();
     }
-    let exit = verdicts::report(&found.gate, &found.candidates, &found.warnings(), args.json)?;
-    Ok(if found.unreadable.is_empty() { exit } else { Exit::Usage })
+    let warnings = found.gate.policy.warnings(&found.candidates);
+    let errors = plugins::unlisted(&found);
+    verdicts::report(&found.gate, &found.candidates, &warnings, &errors, args.json)
 }

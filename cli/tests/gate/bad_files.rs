@@ -65,6 +65,7 @@ fn a_missing_path_is_an_error_and_the_others_are_still_checked() {
     here.write("good.so", plugin(&[]));
     let run = here.tenon("check --json gone.so good.so").run().code(2);
     assert_says(&run.stderr, &["cannot read gone.so: No such file"]);
+    assert_says(json(&run)["errors"][0].to_string(), &["cannot read gone.so: No such file"]);
     assert_eq!(summary(&json(&run)["plugins"][0]), "accepted 1.0");
 }
 

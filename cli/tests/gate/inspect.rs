@@ -45,5 +45,5 @@ fn anything_else_gets_its_reason() {
 #[test]
 fn a_program_built_without_offloading_is_said_to_have_no_images() {
     let run = Scratch::new().tenon("inspect /bin/sh").run().code(1);
-    assert_says(run.stdout, &["has no device images"]);
+    assert_says(run.stdout, &["has no OpenMP offload images"]);
 }

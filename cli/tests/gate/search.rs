@@ -93,7 +93,11 @@ fn the_built_in_plugin_has_no_path_and_loses_to_a_file() {
 fn a_search_path_entry_that_cannot_be_listed_is_reported() {
     let here = Scratch::new();
     here.write("plugins", plugin(&[]));
-    assert_says(here.tenon("list").run().code(2).stderr, &["cannot list", "Not a directory"]);
+    let words = ["cannot list", "Not a directory"];
+    for command in ["list", "devices", "devices acme", "conform acme"] {
+        assert_says(here.tenon(command).run().code(2).stderr, &words);
+    }
+    assert_says(json(&here.tenon("list --json").run())["errors"][0].to_string(), &words);
 }
 
 // Rule: HOST-01

@@ -35,6 +35,7 @@ fn the_document_has_the_fixed_fields() {
             "agreed_abi": "1.0", "reason": null,
         }],
         "warnings": [],
+        "errors": [],
     });
     assert_eq!(json(&here.tenon("check a.so --json").run().success()), expected);
 }

@@ -55,7 +55,7 @@ pub fn read(path: &Path, no_plugin: &Reason) -> anyhow::Result<Option<Result<Rep
     let program = match Program::parse(&bytes) {
         Ok(Some(program)) => program,
         Ok(None) => {
-            let message = format!("has no device images, and {}", no_plugin.message);
+            let message = format!("has no OpenMP offload images, and {}", no_plugin.message);
             return Ok(Some(Err(Reason { message, ..no_plugin.clone() })));
         }
         Err(offload::Error::Elf(_)) => return Ok(None),
