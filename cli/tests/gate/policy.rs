@@ -14,6 +14,7 @@ fn each_key_has_its_verdict() {
         ("", &["accepted"][..]),
         ("schema = 1\nabi-min = '1.0'\ndefault = 'allow'", &["accepted"]),
         ("abi-min = '1.1'", &["refused plugin-too-old", "ABI 1.0", "policy.toml requires 1.1"]),
+        ("abi-min = '1.99'", &["refused plugin-too-old", "upgrade the runtime, and install"]),
         ("default = 'deny'", &["refused policy", "[plugins.acme]"]),
         ("default = 'deny'\n[plugins.acme]", &["accepted"]),
         ("[plugins.acme]\nversion = '>=2.1, <3'", &["accepted"]),

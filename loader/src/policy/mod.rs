@@ -139,8 +139,9 @@ impl Rules {
             )
             .advise("upgrade the runtime")
         } else {
+            let first = if host < least { "upgrade the runtime, and " } else { "" };
             Reason::new(Code::PluginTooOld, format!("would run at ABI {agreed}; {demand}"))
-                .advise(format!("install a build of {name} for ABI {least} or later"))
+                .advise(format!("{first}install a build of {name} for ABI {least} or later"))
         })
     }
 
