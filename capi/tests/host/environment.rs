@@ -33,6 +33,17 @@ fn the_log_explains_discovery_gating_and_image_choice() {
 }
 
 #[test]
+fn a_misspelt_log_level_is_named() {
+    let log = |level| host().arg("init_and_shutdown_are_counted").env("TENON_LOG", level).run();
+    let misspelt = log("dbug").success();
+    assert!(misspelt.stderr.contains(r#"warn: TENON_LOG is "dbug", not off, "#), "{misspelt}");
+    assert!(misspelt.stderr.contains("tenon: info: "), "{misspelt}");
+    for off in ["", "0", "OFF"] {
+        assert_eq!(log(off).success().stderr, "");
+    }
+}
+
+#[test]
 fn the_trace_is_json_whose_slices_pair_up() {
     let folder = tempfile::tempdir().unwrap();
     let trace = folder.path().join("trace.json");

@@ -18,14 +18,19 @@ macro_rules! log {
 pub(super) use log;
 
 pub fn configure() {
-    let level =
-        match tenon_loader::secure_var(c"TENON_LOG").as_deref().map(|it| it.as_encoded_bytes()) {
-            None | Some(b"0" | b"off") => 0,
-            Some(b"error") => LOG_ERROR,
-            Some(b"warn") => LOG_WARN,
-            Some(b"debug") => LOG_DEBUG,
-            Some(_) => LOG_INFO,
-        };
+    let word = tenon_loader::secure_var(c"TENON_LOG").unwrap_or_default();
+    let level = match word.to_ascii_lowercase().as_encoded_bytes() {
+        b"" | b"0" | b"off" => 0,
+        b"error" => LOG_ERROR,
+        b"warn" => LOG_WARN,
+        b"info" | b"1" => LOG_INFO,
+        b"debug" => LOG_DEBUG,
+        _ => {
+            let levels = "off, error, warn, info or debug";
+            write(LOG_WARN, format_args!("TENON_LOG is {word:?}, not {levels}; using info"));
+            LOG_INFO
+        }
+    };
     LEVEL.store(level, Ordering::Relaxed);
 }
 
