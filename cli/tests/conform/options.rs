@@ -24,6 +24,7 @@ fn bad_usage_is_named_and_loses_nothing() {
     bench.write("w.toml", "# mine");
     for (args, message) in [
         ("cpu --filter POOL,PLOO", "`PLOO` is not a check, a group or a rule"),
+        ("cpu --filter host", "the kit has no check of HOST;"),
         ("cpu --filter HOST-01", "no check of HOST-01"),
         ("cpu --filter POOL --in-process", "runs one check"),
         ("cpu --timeout 0", "seconds above 0"),

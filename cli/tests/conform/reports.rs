@@ -37,7 +37,8 @@ fn a_report_says_what_it_was_made_on() {
     let report = json(&Bench::new().unruly("none", &args).run().success());
     let hash = command("sha256sum").arg(&*UNRULY).run().success().stdout;
     let plugin = serde_json::json!({
-        "path": *UNRULY, "name": "unruly", "version": "0.1.0", "abi": "1.0", "sha256": hash[..64],
+        "path": *UNRULY, "name": "unruly", "version": "0.1.0", "agreed_abi": "1.0",
+        "sha256": hash[..64],
     });
     assert_eq!(report["plugin"], plugin);
     assert_eq!([&report["schema"], &report["seed"], &report["device"]["index"]], [1, 99, 2]);

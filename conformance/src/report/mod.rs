@@ -96,7 +96,7 @@ pub struct Plugin {
     /// Its own version, if its manifest could be read.
     pub version: Option<String>,
     /// The ABI version agreed with it, if it got that far.
-    pub abi: Option<String>,
+    pub agreed_abi: Option<String>,
     /// The SHA-256 of its file, unless it is built in.
     pub sha256: Option<String>,
 }

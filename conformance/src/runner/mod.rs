@@ -116,7 +116,7 @@ impl Plan {
 
         let probe = job::probe(self, lifeline)?;
         if let Ok(probe) = &probe {
-            report.plugin.abi = Some(probe.abi.clone());
+            report.plugin.agreed_abi = Some(probe.abi.clone());
             report.driver = Some(probe.driver.clone());
             report.device = Some(report::Device {
                 index: self.device,
@@ -186,7 +186,7 @@ impl Plan {
                 path: self.plugin.as_ref().map(|path| path.display().to_string()),
                 name: self.name.clone(),
                 version: self.version.clone(),
-                abi: None,
+                agreed_abi: None,
                 // The gate has its own words for what cannot be read, such as a FIFO.
                 sha256: self.plugin.as_deref().and_then(|path| sha256(path).ok()),
             },

@@ -10,8 +10,8 @@ const SEE_THE_LIST: &str = "`tenon conform --list` shows them all";
 /// The checks that any of these ids of checks, groups or rules name, or all if there are none.
 pub fn select(filter: &[String]) -> Result<Vec<&'static Check>, Error> {
     if let Some(word) = filter.iter().find(|word| !checks::all().any(|check| names(word, check))) {
-        return Err(Error::Filter(match rules::find(word) {
-            Some(rule) => unchecked(&rule.id),
+        return Err(Error::Filter(match known_id(word) {
+            Some(id) => unchecked(id),
             None => format!("`{word}` is not a check, a group or a rule; {SEE_THE_LIST}"),
         }));
     }
@@ -25,8 +25,14 @@ fn names(word: &str, check: &Check) -> bool {
     ids.any(|id| id.eq_ignore_ascii_case(word.trim()))
 }
 
-fn unchecked(rule: &str) -> String {
-    format!("the kit has no check of {rule}; `tenon explain {rule}` says how it is tested")
+/// The id of the rule or the group that `word` names.
+fn known_id(word: &str) -> Option<&'static str> {
+    let group = || rules::groups().iter().find(|it| it.id.eq_ignore_ascii_case(word.trim()));
+    rules::find(word).map(|rule| &*rule.id).or_else(|| group().map(|group| &*group.id))
+}
+
+fn unchecked(id: &str) -> String {
+    format!("the kit has no check of {id}; `tenon explain {id}` says how it is tested")
 }
 
 /// Refuses a waiver that could never apply, which would otherwise stay in its file for ever.

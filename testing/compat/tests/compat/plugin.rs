@@ -29,7 +29,7 @@ fn the_gate_accepts_it_at_1_0() {
 #[test]
 fn the_kit_finds_it_conformant_and_warns_of_nothing() {
     let report = json(&tenon("conform").arg(&*PLUGIN).run().success());
-    assert_eq!([&report["verdict"], &report["plugin"]["abi"]], ["conformant", "1.0"]);
+    assert_eq!([&report["verdict"], &report["plugin"]["agreed_abi"]], ["conformant", "1.0"]);
     for check in report["checks"].as_array().unwrap() {
         assert!(check["outcome"] == "pass" || check["outcome"] == "skip", "{check:#}");
     }
