@@ -201,10 +201,10 @@ fn globals(plugin: &Subject) -> Checked {
     initial[..3].copy_from_slice(&[1, 2, 3]);
     expect_bytes(&device.read(bytes.0, 37)?, &initial, "in kit_bytes after the load")?;
 
-    device.write(bytes.0 + 35, &[20])?;
-    device.blocking().fill(bytes.0 + 36, 100, 1)?;
-    module.run(Shape::ONE, &calls::bump(35))?;
+    device.blocking().fill(bytes.0 + 32, 100, 4)?;
+    device.write(bytes.0 + 36, &[20])?;
     module.run(Shape::ONE, &calls::bump(36))?;
+    module.run(Shape::ONE, &calls::bump(35))?;
     expect_eq(device.read_word(counter.0)?, 127, "kit_counter, 7 at first, after adding 20 and 100")
 }
 

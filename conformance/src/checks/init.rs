@@ -159,7 +159,7 @@ fn close_frees(plugin: &Subject) -> Checked {
         let (memory, kit) = (telling_memory(&device)?, if_kernels(&device, device.kit())?);
         let (streams, event) = (device.acquire_many(2)?, device.event()?);
         for (stream, offset) in streams.iter().zip(0..) {
-            stream.fill(memory.0.address + offset, 0, 1)?;
+            stream.fill(memory.0.address + 4 * offset, 0, 4)?;
             stream.record(&event)?;
         }
         mem::forget((memory, kit, streams, event));

@@ -35,19 +35,19 @@ fn expect_echo(
     wanted: &[u8],
     call: impl FnOnce(u64) -> Invocation,
 ) -> Checked {
-    let out = device.alloc(wanted.len())?;
+    let out = device.alloc(wanted.len().next_multiple_of(4))?;
     let call = call(out.address);
     let (kernel, stream) = (module.kernel(&call)?, device.acquire()?);
     let misaligned = [&[0], call.args.as_slice()].concat();
     for (queue, args) in [(&device.blocking(), &call.args[..]), (&stream, &misaligned[1..])] {
-        queue.fill(out.address, 0xee, wanted.len())?;
+        queue.fill(out.address, 0xee, out.length)?;
         expect_ok(
             queue.launch(&kernel, Shape::ONE, args),
             format_args!("a launch of {:?}", call.name),
         )?;
         queue.sync()?;
         expect_bytes(
-            &out.read()?,
+            &out.read()?[..wanted.len()],
             wanted,
             format_args!("that {:?} copied from its arguments", call.name),
         )?;

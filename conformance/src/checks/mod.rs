@@ -1,4 +1,7 @@
 //! The checks, by group of rules, and what they share.
+//!
+//! Only MEM-03's checks and the random programs fill part of a word, so that a driver which cannot
+//! is not blamed for other rules.
 
 /// Declares a module's `CHECKS`: each an id, its rules, its function and its sentence.
 macro_rules! checks {

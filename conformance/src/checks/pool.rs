@@ -252,7 +252,7 @@ fn contention(plugin: &Subject) -> Checked {
     const THREADS: u32 = 4;
     // Each thread has at most one lease, and one more waits to be handed over.
     let device = plugin.open(THREADS + 1)?;
-    let buffer = device.alloc(THREADS as usize)?;
+    let buffer = device.alloc(4 * THREADS as usize)?;
     let (out, handed_over) = (Mutex::new(BTreeSet::new()), Mutex::new(None));
     let release = |stream: Stream| {
         lock(&out).remove(&stream.id());
@@ -270,7 +270,7 @@ fn contention(plugin: &Subject) -> Checked {
                 .blame("POOL-02")?;
             if round % 8 == 0 {
                 // So that some streams are released busy.
-                stream.fill(buffer.address + u64::from(number), 1, 1)?;
+                stream.fill(buffer.address + 4 * u64::from(number), 1, 4)?;
             }
             counters(&device)?;
             let theirs = lock(&handed_over).replace(ManuallyDrop::into_inner(stream));

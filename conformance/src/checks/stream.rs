@@ -2,7 +2,7 @@
 
 use tenon_abi::status::INVALID_LAUNCH;
 
-use super::expect::{Blame, expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use super::expect::{Blame, expect, expect_bytes, expect_ok, expect_status};
 use super::work::{STEPS, mixed, noise};
 use crate::check::{Check, Checked};
 use crate::kernels::calls;
@@ -120,9 +120,9 @@ fn unrecorded_event(plugin: &Subject) -> Checked {
     expect(event.is_done()?, "an event that was never recorded to be done", "pending")?;
     event.sync()?;
     stream.wait_for(&event)?;
-    stream.fill(out.address, 1, 1)?;
+    stream.fill(out.address, 1, 4)?;
     stream.sync()?;
-    expect_eq(device.read_word(out.address)?, 1, "the result of work behind a wait for it")
+    expect_bytes(&out.read()?, &[1; 4], "after a fill behind a wait for it")
 }
 
 fn query(plugin: &Subject) -> Checked {

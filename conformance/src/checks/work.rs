@@ -53,8 +53,8 @@ pub(super) fn round_trip(device: &Device, kit: Option<&Kit>, seed: u64) -> Check
     let stream = device.acquire()?;
 
     stream.upload(first.address, host.all())?;
-    stream.fill(first.address + 100, 0xa5, 9)?;
-    wanted[100..109].fill(0xa5);
+    stream.fill(first.address + 100, 0xa5, 12)?;
+    wanted[100..112].fill(0xa5);
     if let Some(kit) = kit {
         kit.mix(&stream, &first, STEPS[0])?;
         STEPS[0].apply(&mut wanted);

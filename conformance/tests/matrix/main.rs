@@ -41,6 +41,14 @@ fn each_fault_is_blamed_on_its_rule() {
 }
 
 #[test]
+fn fills_of_whole_words_are_blamed_on_no_unrelated_rule() {
+    let report = conform(&plugin_called("fills-whole-words"), &[]);
+    let results = report["checks"].as_array().unwrap().iter();
+    let blamed: BTreeSet<_> = results.filter_map(|result| result["rule"].as_str()).collect();
+    assert_eq!(blamed, ["MEM-03", "STREAM-06"].into(), "{report:#}");
+}
+
+#[test]
 fn every_check_and_every_must_rule_has_a_fault() {
     let is_must = |id: &str| rules::find(id).unwrap().level == Level::Must;
     let proven: BTreeSet<_> = specimen::faults().into_iter().map(|fault| fault.check).collect();
