@@ -12,8 +12,9 @@ use tenon_test_support::{Cc, Finished, Run, command, workspace};
 
 const LIMIT: Duration = Duration::from_secs(1500);
 
+/// pkg-config escapes the space in its name.
 static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
-    let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("authors-prefix");
+    let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("authors prefix");
     if prefix.exists() {
         fs::remove_dir_all(&prefix).unwrap();
     }
@@ -55,13 +56,14 @@ fn the_manuals_commands_work_and_print_what_it_shows() {
         rest = rest.split_once(line).unwrap_or_else(|| panic!("no {line:?} in {session}")).1;
     }
     let lines = |start| session.stdout.lines().filter(|line| line.starts_with(start)).count();
-    assert_eq!((lines("conformant:"), lines("exit status 1")), (3, 2), "{session}");
+    let ends = ["conformant:", "conformant-with-waivers:", "exit status 1"];
+    assert_eq!(ends.map(lines), [3, 1, 2], "{session}");
 
     assert!(session.stdout.contains("--kernels main.img --kernels second.img"), "{session}");
 
     // The template took its headers and its plugin folder from the installation.
     let included = fs::read_to_string(home.path().join("acme/build/plugin.d")).unwrap();
-    assert!(included.contains(PREFIX.to_str().unwrap()), "{included}");
+    assert!(included.replace("\\ ", " ").contains(PREFIX.to_str().unwrap()), "{included}");
     let listed = as_author("tenon", &home).args(["devices", "acme"]).run().success();
     assert!(listed.stdout.contains("Host processor"), "{listed}");
 }
@@ -85,7 +87,7 @@ fn json(finished: &Finished) -> Value {
 fn the_opencl_example_conforms_on_pocl() {
     let home = opencl_plugin();
     let mut check = as_author("make", &home);
-    check.args(["check", "CONFORM_FLAGS=--json --timeout 180"]);
+    check.args(["conform", "CONFORM_FLAGS=--json --timeout 180"]);
     let report = json(&check.run_within(LIMIT).success());
     assert_eq!(report["verdict"], "conformant");
     assert!(report["driver"].as_str().unwrap().contains("PoCL"), "{report}");
@@ -114,6 +116,17 @@ fn the_opencl_example_is_incomplete_without_a_platform_or_without_kernels() {
     let why = conform(&home.path().join("none"), &[], "no-device");
     assert!(why.contains("no OpenCL platform is installed"), "{why}");
     conform(Path::new("pocl.icd"), &["--filter", "LAUNCH-01"], "no-kernels");
+}
+
+#[test]
+fn the_opencl_example_is_checked_and_installed_on_a_builder_with_no_device() {
+    let home = opencl_plugin();
+    let mut make = as_author("make", &home);
+    make.args(["check", "install", "DESTDIR=package"]).env("OCL_ICD_VENDORS", "absent.icd");
+    let made = make.run().success();
+    assert!(made.stdout.contains("accepted ./libtenon_opencl.so"), "{made}");
+    let plugin = format!("package{}/lib/tenon/plugins/libtenon_opencl.so", PREFIX.display());
+    assert!(home.path().join(plugin).is_file(), "{made}");
 }
 
 #[test]

@@ -2,7 +2,7 @@ PLUGIN = libtenon_opencl.so
 
 PKG_CONFIG ?= pkg-config
 TENON_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags tenon)
-PLUGINDIR ?= $(shell $(PKG_CONFIG) --variable=plugindir tenon)
+PLUGINDIR ?= $(subst \ , ,$(shell $(PKG_CONFIG) --variable=plugindir tenon))
 TENON ?= tenon
 # More options for `tenon conform`, such as --device 1.
 CONFORM_FLAGS ?=
@@ -26,7 +26,11 @@ kernels:
 	$(TENON) kernels build/kit
 	cd build/kit && cat tenon/kernel.h main.c > main.cl && cat tenon/kernel.h second.c > second.cl
 
-check: $(PLUGIN) kernels
+# Package builders run `check` by themselves, and have no device, so it only asks the gate.
+check: $(PLUGIN)
+	$(TENON) check ./$(PLUGIN)
+
+conform: $(PLUGIN) kernels
 	$(TENON) conform ./$(PLUGIN) $(KERNELS:%=--kernels %) $(CONFORM_FLAGS)
 
 # PLUGINDIR may lead through `..`, and `install -D` would make each folder on the way.
@@ -37,5 +41,5 @@ install: $(PLUGIN)
 clean:
 	rm -rf build $(PLUGIN)
 
-.PHONY: kernels check install clean
+.PHONY: kernels check conform install clean
 -include $(OBJECTS:.o=.d)

@@ -54,6 +54,8 @@ fn the_c_plugin_builds_with_nothing_installed_and_conforms() {
     let built = make(&project, "false").run_within(LIMIT).success();
     assert_eq!(built.stderr, "");
     assert_conforms(&project, &printed);
+    let checked = make(&project, "false").args(["check", &format!("TENON={TENON}")]).run();
+    assert!(checked.success().stdout.lines().last().unwrap().starts_with("accepted "));
     let nowhere = make(&project, "false").arg("install").run().code(2);
     assert!(nowhere.stderr.contains("set PLUGINDIR"), "{nowhere}");
 }
@@ -65,14 +67,14 @@ fn the_c_plugin_prefers_the_installed_headers_and_installs_where_they_say() {
     let answers = format!(
         "case \"$*\" in
          '--cflags tenon') echo -I{};;
-         '--variable=plugindir tenon') echo /pkgconfig/../p;;
+         '--variable=plugindir tenon') printf %s '/pkgconfig/../my\\ p';;
          esac",
         workspace().join("headers").display()
     );
     fs::write(project.join("pkg-config"), answers).unwrap();
     let mut install = make(&project, "sh pkg-config");
     install.args(["install", "DESTDIR=..", "CFLAGS=-O0"]).run_within(LIMIT).success();
-    tenon(&outside, &["check", "p/libtenon_acme_2.so"]).success();
+    tenon(&outside, &["check", "my p/libtenon_acme_2.so"]).success();
     assert!(!outside.path().join("pkgconfig").exists());
 }
 
