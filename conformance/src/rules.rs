@@ -114,6 +114,11 @@ pub fn groups() -> &'static [Group] {
     &BOOK.group
 }
 
+/// The group with this id, in any case.
+pub fn find_group(id: &str) -> Option<&'static Group> {
+    groups().iter().find(|group| group.id.eq_ignore_ascii_case(id))
+}
+
 /// Every rule, in the order of the specification.
 pub fn all() -> &'static [Rule] {
     &BOOK.rule

@@ -22,11 +22,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         rules::groups().iter().for_each(|group| outln!("{:8} {}", group.id, group.title));
         return Ok(Exit::Good);
     };
-    let group = |id: &str| rules::groups().iter().find(|group| group.id.eq_ignore_ascii_case(id));
-
     if let Some(rule) = rules::find(&id) {
         explain(rule);
-    } else if let Some(group) = group(&id) {
+    } else if let Some(group) = rules::find_group(&id) {
         outline(group);
     } else if let Some(check) = checks::find(&id) {
         paragraph(check.id, check.sentence);
@@ -34,7 +32,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             outln!("");
             explain(rule);
         }
-    } else if let Some(Group { id: group, .. }) = id.split(['-', '.']).next().and_then(group) {
+    } else if let Some(Group { id: group, .. }) =
+        id.split(['-', '.']).next().and_then(rules::find_group)
+    {
         let last = rules::all().iter().filter(|rule| rule.group() == group).count();
         bail!("there is no rule `{id}`; that group runs from {group}-01 to {group}-{last:02}");
     } else {

@@ -27,8 +27,8 @@ fn names(word: &str, check: &Check) -> bool {
 
 /// The id of the rule or the group that `word` names.
 fn known_id(word: &str) -> Option<&'static str> {
-    let group = || rules::groups().iter().find(|it| it.id.eq_ignore_ascii_case(word.trim()));
-    rules::find(word).map(|rule| &*rule.id).or_else(|| group().map(|group| &*group.id))
+    let group = || rules::find_group(word.trim()).map(|group| &*group.id);
+    rules::find(word).map(|rule| &*rule.id).or_else(group)
 }
 
 fn unchecked(id: &str) -> String {
