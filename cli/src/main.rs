@@ -48,7 +48,7 @@ fn main() -> ExitCode {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let exit = Cli::parse().command.run().and_then(|exit| output::finish().map(|()| exit));
     let exit = exit.unwrap_or_else(|error| {
-        output::error(&error);
+        output::error(error);
         Exit::Usage
     });
     ExitCode::from(exit as u8)

@@ -47,7 +47,7 @@ pub fn finish() -> anyhow::Result<()> {
 }
 
 /// An error may quote a file or a plugin. It may also have lines of its own.
-pub fn error(error: &anyhow::Error) {
+pub fn error(error: impl Display) {
     let text = format!("{error:#}");
     let lines: Vec<_> = text.lines().map(|line| Inert(line).to_string()).collect();
     errln!("tenon: {}", lines.join("\n  "));

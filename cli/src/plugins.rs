@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use tenon_loader::{BuiltIn, Candidate, Discovery, Gate, Host, Site, Source};
 use tenon_plugin_cpu::Cpu;
 use tenon_sdk::Platform;
@@ -17,12 +17,6 @@ pub fn built_in() -> [BuiltIn; 1] {
 /// Everything on the search path, then the built-in plugin.
 pub fn installed() -> anyhow::Result<Discovery> {
     Ok(tenon_loader::discover(&built_in())?)
-}
-
-/// An error for each folder that the search could not list.
-pub fn unlisted(found: &Discovery) -> Vec<anyhow::Error> {
-    let folders = found.unreadable.iter();
-    folders.map(|(folder, error)| anyhow!("cannot list {}: {error}", folder.display())).collect()
 }
 
 /// Judges the plugin that a user named, which may turn out not to be accepted.
@@ -40,7 +34,7 @@ pub fn resolve(name_or_path: &OsStr) -> anyhow::Result<(Gate, Candidate)> {
         let names = if names.is_empty() { "none".into() } else { names.join(", ") };
         let hint = if path.exists() { format!("; for the file, say ./{name}") } else { "".into() };
         let mut lines = vec![format!("no plugin is called {name:?} (installed: {names}){hint}")];
-        lines.extend(unlisted(&found).iter().map(ToString::to_string));
+        lines.extend(found.errors());
         bail!(lines.join("\n"));
     }
     require_readable(path)?;

@@ -54,7 +54,7 @@ pub fn report(
     gate: &Gate,
     candidates: &[Candidate],
     warnings: &[String],
-    errors: &[anyhow::Error],
+    errors: &[String],
     json: bool,
 ) -> anyhow::Result<Exit> {
     warnings.iter().for_each(output::warn);
@@ -64,7 +64,7 @@ pub fn report(
             "host_abi": gate.host.runtime.abi.to_string(),
             "plugins": candidates.iter().map(candidate_json).collect::<Value>(),
             "warnings": warnings,
-            "errors": errors.iter().map(|error| format!("{error:#}")).collect::<Value>(),
+            "errors": errors,
         }))?;
     } else {
         candidates.iter().for_each(print);
@@ -73,7 +73,7 @@ pub fn report(
 }
 
 /// Prints the errors. They outrank a fault, since what was not read may hold another.
-pub fn finish(has_fault: bool, errors: &[anyhow::Error]) -> Exit {
+pub fn finish(has_fault: bool, errors: &[String]) -> Exit {
     errors.iter().for_each(output::error);
     match errors {
         [] if has_fault => Exit::Bad,

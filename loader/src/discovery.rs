@@ -36,11 +36,15 @@ impl Discovery {
         named.min_by_key(|candidate| !candidate.is_accepted())
     }
 
-    /// A line for each unreadable folder, and each likely mistake in the policy.
-    pub fn warnings(&self) -> Vec<String> {
+    /// A line for each folder that could not be listed.
+    pub fn errors(&self) -> Vec<String> {
         let folders = self.unreadable.iter();
-        let folders = folders.map(|(path, why)| format!("cannot list {}: {why}", path.display()));
-        folders.chain(self.gate.policy.warnings(&self.candidates)).collect()
+        folders.map(|(path, why)| format!("cannot list {}: {why}", path.display())).collect()
+    }
+
+    /// A line for each likely mistake in the policy.
+    pub fn warnings(&self) -> Vec<String> {
+        self.gate.policy.warnings(&self.candidates)
     }
 }
 

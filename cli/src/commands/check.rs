@@ -37,10 +37,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
     let (folders, files): (Vec<_>, Vec<_>) = args.paths.into_iter().partition(|it| it.is_dir());
     let found = gate.discover(&folders, &[]);
-    let mut errors = plugins::unlisted(&found);
+    let mut errors = found.errors();
     let mut candidates = Vec::new();
     for file in files {
-        errors.extend(plugins::require_readable(&file).err());
+        errors.extend(plugins::require_readable(&file).err().map(|error| format!("{error:#}")));
         // A dangling link or a closed file has a verdict too. What is not there has none.
         if file.symlink_metadata().is_ok() {
             candidates.push(found.gate.judge(Source::File(file)));

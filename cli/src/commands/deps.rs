@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use tenon_abi::Version;
 use tenon_formats::plugin::{FileError, Manifest, SharedObject};
 use tenon_loader::Reason;
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         plugins::require_readable(file)?;
         // Half of a package's relations would be worse than none.
         if let Err(error) = relations.add(file, args.format) {
-            output::error(&anyhow!("{} {error}", file.display()));
+            output::error(format_args!("{} {error}", file.display()));
             return Ok(Exit::Bad);
         }
     }

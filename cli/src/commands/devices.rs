@@ -45,8 +45,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let mut errors = Vec::new();
     let candidates: Vec<Candidate> = if args.plugins.is_empty() {
         let found = plugins::installed()?;
-        found.gate.policy.warnings(&found.candidates).iter().for_each(output::warn);
-        errors = plugins::unlisted(&found);
+        found.warnings().iter().for_each(output::warn);
+        errors = found.errors();
         found.candidates.into_iter().filter(|it| it.is_accepted() || it.is_refused()).collect()
     } else {
         let resolved = args.plugins.iter().map(|name| Ok(plugins::resolve(name)?.1));

@@ -23,7 +23,5 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         found.gate.policy.files().for_each(|file| outln!("policy   {}", Inert(file.display())));
         outln!();
     }
-    let warnings = found.gate.policy.warnings(&found.candidates);
-    let errors = plugins::unlisted(&found);
-    verdicts::report(&found.gate, &found.candidates, &warnings, &errors, args.json)
+    verdicts::report(&found.gate, &found.candidates, &found.warnings(), &found.errors(), args.json)
 }

@@ -96,7 +96,7 @@ impl Session {
 
     fn over(found: Discovery, places: Vec<PathBuf>) -> Self {
         places.iter().for_each(|place| log!(LOG_INFO, "searched {}", place.display()));
-        found.warnings().iter().for_each(|warning| log!(LOG_WARN, "{warning}"));
+        found.errors().iter().chain(&found.warnings()).for_each(|line| log!(LOG_WARN, "{line}"));
         Self {
             gate: found.gate,
             places,
