@@ -1,7 +1,7 @@
 //! The calls that we make to `libtenon.so.1`. All of them block, and a failure is its message.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::mem::{self, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ptr::{self, null_mut};
 
 use tenon_abi::{self as abi, LaunchDesc, Status};
@@ -18,8 +18,7 @@ fn call(function: impl FnOnce(*mut abi::Error) -> Status) -> Result<()> {
     let mut buffer = [MaybeUninit::<c_char>::uninit(); CAPACITY];
     buffer[0].write(0);
     let message = buffer.as_mut_ptr().cast();
-    let size = size_of::<abi::Error>() as u32;
-    let mut error = abi::Error { size, capacity: CAPACITY as u32, message, vendor_code: 0 };
+    let mut error = abi::Error { capacity: CAPACITY as u32, message, ..Default::default() };
     match function(&raw mut error) {
         abi::status::OK => Ok(()),
         // SAFETY: the buffer holds a NUL, ours or the runtime's, and nothing unwritten before it.
@@ -60,14 +59,11 @@ pub fn cpu_devices() -> Result<Vec<Device>> {
 #[inline]
 fn single_call(words: &[u64]) -> LaunchDesc {
     LaunchDesc {
-        size: size_of::<LaunchDesc>() as u32,
-        flags: 0,
         grid: [1; 3],
         block: [1; 3],
-        shared_size: 0,
         args: words.as_ptr().cast(),
         args_size: size_of_val(words) as _,
-        reserved: 0,
+        ..Default::default()
     }
 }
 
@@ -77,9 +73,7 @@ impl Device {
     }
 
     pub fn describe(self) -> Result<abi::DeviceInfo> {
-        // SAFETY: it consists of integers.
-        let mut info: abi::DeviceInfo = unsafe { mem::zeroed() };
-        info.size = size_of_val(&info) as u32;
+        let mut info = abi::DeviceInfo::default();
         // SAFETY: `info` has the size that it states.
         call(|error| unsafe { sys::tenon_device_describe(self.0, &mut info, error) })?;
         Ok(info)
@@ -241,14 +235,9 @@ impl Module {
     /// Opens a kernel that has no parameters. It lasts as long as the module.
     pub fn procedure(self, name: &CStr) -> Result<Kernel> {
         let desc = abi::KernelDesc {
-            size: size_of::<abi::KernelDesc>() as u32,
-            flags: 0,
             name: name.as_ptr(),
-            params: ptr::null(),
-            param_count: 0,
             param_stride: size_of::<abi::Param>() as u32,
-            args_size: 0,
-            reserved: 0,
+            ..Default::default()
         };
         let mut kernel = null_mut();
         // SAFETY: the description is whole, and the output is writable.
