@@ -62,10 +62,7 @@ proptest! {
         edits in prop::collection::vec((any::<Index>(), any::<u8>(), 1..9_usize), 1..9),
     ) {
         let mut image = IMAGES[style].clone();
-        for (at, byte, width) in edits {
-            let at = at.index(image.len());
-            image[at..].iter_mut().take(width).for_each(|old| *old = byte);
-        }
+        crate::corrupt(&mut image, edits);
         for symbol in CpuImage::parse(&image).into_iter().flat_map(|image| image.symbols) {
             prop_assert!(image.as_ptr_range().contains(&symbol.name.as_ptr().cast()));
             prop_assert!(symbol.unique_at.is_none_or(|at| image[at] >> 4 == 10));

@@ -5,7 +5,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use tenon_formats::image::{Device, DriverCopy, Error, Image, extent, identify};
 
-use crate::{build, contents, layout};
+use crate::{build, contents, corrupt, layout};
 
 #[test]
 fn every_truncation_of_a_binary_image_is_refused() {
@@ -44,10 +44,7 @@ proptest! {
         mut image in select(samples()),
         edits in prop::collection::vec((any::<Index>(), any::<u8>(), 1..9_usize), 1..5),
     ) {
-        for (at, byte, width) in edits {
-            let at = at.index(image.len());
-            image[at..].iter_mut().take(width).for_each(|old| *old = byte);
-        }
+        corrupt(&mut image, edits);
         if let Ok(parsed) = Image::parse(&image) {
             prop_assert_eq!(identify(&image), Some(parsed.format));
             for member in &parsed.members {
