@@ -119,8 +119,10 @@ impl Stream {
         stream::wait_event(self.handle, event.handle)
     }
 
-    /// The vendor's stream, for as long as this lease lasts. What is queued on it counts as this
-    /// stream's work. See [`Device::native`].
+    /// The vendor's stream, for as long as this lease lasts. See [`Device::native`].
+    ///
+    /// What is queued on it runs in order with this stream's work. [`Self::is_idle`] and the pool
+    /// may overlook it until [`Self::sync`] or [`Self::record`], so call one before the drop.
     pub fn native(&self) -> Result<u64> {
         stream::native(self.handle)
     }

@@ -141,7 +141,7 @@ fn poll(is_done: impl FnMut() -> subject::Call<bool>) -> Checked {
         true => Ok(()),
         false => Err(Stop::broken(
             "the work to finish while it is polled",
-            "no end of it in ten seconds",
+            "no end to it in half a minute",
         )),
     }
 }
