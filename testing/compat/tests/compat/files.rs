@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tenon_formats::snapshot::Snapshot;
 use tenon_test_support::{Run, workspace};
 
-use crate::frozen::{BUILT, PLUGIN, build, cc, path};
+use crate::frozen::{BUILT, PLUGIN_1_0, VERSIONS, build, cc, path};
 use crate::{json, tenon};
 
 /// A shared object with an entry point, and the manifest that this C declares.
@@ -17,7 +17,7 @@ fn plugin(name: &str, manifest: &str) -> PathBuf {
          tenon_status tenon_plugin_register(const tenon_host *h, tenon_plugin *p) {{ return 1; }}\n"
     );
     fs::write(BUILT.join(format!("{name}.c")), source).unwrap();
-    build(&format!("{name}.so"), cc().arg("-shared").arg(format!("{name}.c")))
+    build(&format!("{name}.so"), cc("1.0").arg("-shared").arg(format!("{name}.c")))
 }
 
 /// Asserts that `whole` has every value of `part`. A later release may add keys.
@@ -34,7 +34,7 @@ fn assert_holds(whole: &Value, part: &Value) {
 
 #[test]
 fn a_manifest_keeps_every_key() {
-    let text = fs::read_to_string(path("samples/manifest.toml")).unwrap();
+    let text = fs::read_to_string(path("1.0/samples/manifest.toml")).unwrap();
     let sample = plugin("sample", &format!("TENON_NOTE_({text:?})"));
     let manifest = json!({
         "name": "sample", "version": "2.3.0-rc.1+build.5", "abi": "1.7", "abi_min": "1.0",
@@ -60,7 +60,7 @@ fn each_key_of_a_policy_has_its_effect() {
         let manifest = format!("TENON_MANIFEST({name:?}, {version:?}, 1.0, 1.0, TENON_FORMATS())");
         let mut check = tenon("check");
         check.arg(plugin("judged", &manifest)).args(["--host-abi", "1.1", "--policy"]);
-        let run = check.arg(path(&format!("samples/{policy}.toml"))).run();
+        let run = check.arg(path(&format!("1.0/samples/{policy}.toml"))).run();
         let judged = &json(&run)["plugins"][0];
         assert_eq!(judged["verdict"], verdict, "{run}");
         assert_eq!(judged["reason"]["code"].as_str(), code, "{run}");
@@ -72,8 +72,8 @@ fn each_key_of_a_policy_has_its_effect() {
 #[test]
 fn each_waiver_still_names_what_it_did() {
     let mut conform = tenon("conform");
-    conform.arg(&*PLUGIN).args(["--filter", "MEM-01,stream.random-programs", "--waivers"]);
-    let run = conform.arg(path("samples/waivers.toml")).run().code(1);
+    conform.arg(&*PLUGIN_1_0).args(["--filter", "MEM-01,stream.random-programs", "--waivers"]);
+    let run = conform.arg(path("1.0/samples/waivers.toml")).run().code(1);
     for waiver in ["rule `MEM-01` on line 4", "check `stream.random-programs` on line 8"] {
         assert!(run.stdout.contains(&format!("remove the waiver of {waiver}")), "{run}");
     }
@@ -82,8 +82,10 @@ fn each_waiver_still_names_what_it_did() {
 /// The released snapshots are the samples: their own `released.sha256` keeps them as they are.
 #[test]
 fn a_snapshot_keeps_every_value() {
-    for folder in ["abi", "capi"] {
-        let bytes = fs::read(workspace().join(folder).join("snapshots/1.0.json")).unwrap();
+    for file in
+        VERSIONS.iter().flat_map(|it| ["abi", "capi"].map(|of| format!("{of}/snapshots/{it}.json")))
+    {
+        let bytes = fs::read(workspace().join(file)).unwrap();
         let read = serde_json::to_value(Snapshot::parse(&bytes).unwrap()).unwrap();
         assert_holds(&read, &serde_json::from_slice(&bytes).unwrap());
     }

@@ -15,28 +15,47 @@ pub static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
-pub static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
-    let is_c = |path: &PathBuf| path.extension().is_some_and(|it| it == "c");
-    let sources = files(&path("plugin")).into_iter().filter(is_c);
-    build("plugins/frozen.so", cc().args(["-shared", "-fvisibility=hidden"]).args(sources))
-});
+/// The released versions, oldest first. The folder of each holds only what that version added.
+pub const VERSIONS: [&str; 2] = ["1.0", "1.1"];
+
+pub static PLUGIN_1_0: LazyLock<PathBuf> = LazyLock::new(|| plugin("1.0", "1.0/plugin/plugin.c"));
+pub static PLUGIN_1_1: LazyLock<PathBuf> = LazyLock::new(|| plugin("1.1", "1.1/plugin.c"));
 
 pub static KERNEL: LazyLock<PathBuf> =
-    LazyLock::new(|| build("kernel.so", cc().arg("-shared").arg(path("kernel.c"))));
+    LazyLock::new(|| build("kernel.so", cc("1.0").arg("-shared").arg(path("1.0/kernel.c"))));
+
+/// The plugin of 1.0, with `entry` as the file that holds its manifest and its table.
+fn plugin(version: &str, entry: &str) -> PathBuf {
+    let is_shared = |path: &PathBuf| {
+        path.extension().is_some_and(|it| it == "c") && !path.ends_with("plugin.c")
+    };
+    let shared = files(&path("1.0/plugin")).into_iter().filter(is_shared);
+    let mut cc = cc(version);
+    cc.args(["-shared", "-fvisibility=hidden"]).arg(path(entry)).args(shared);
+    build(&format!("plugins/frozen-{version}.so"), &mut cc)
+}
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("frozen")
 }
 
 pub fn path(name: &str) -> PathBuf {
-    root().join("1.0").join(name)
+    root().join(name)
 }
 
-/// A compiler that sees only the frozen headers. Warnings are no errors here, since a later
+/// The released versions as far as this one, oldest first.
+pub fn up_to(version: &str) -> &'static [&'static str] {
+    &VERSIONS[..=VERSIONS.iter().position(|it| *it == version).unwrap()]
+}
+
+/// A compiler that sees only the headers of a version. Warnings are no errors here, since a later
 /// compiler's could not be mended.
-pub fn cc() -> Command {
+pub fn cc(version: &str) -> Command {
     let mut cc = command(env::var_os("CC").unwrap_or_else(|| "cc".into()));
-    cc.args(["-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-pthread", "-I"]).arg(path("include"));
+    cc.args(["-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-pthread"]);
+    for version in up_to(version).iter().rev() {
+        cc.arg("-I").arg(path(version).join("include"));
+    }
     cc.current_dir(&*BUILT);
     cc
 }

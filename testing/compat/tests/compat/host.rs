@@ -1,4 +1,4 @@
-//! Today's plugins under the frozen host.
+//! Today's plugins under the frozen hosts.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,25 +8,36 @@ use tenon_sim::Driver;
 use tenon_test_support::{Run, cdylib, command, workspace};
 
 use crate::assert_computed;
-use crate::frozen::{KERNEL, build, cc, path};
+use crate::frozen::{KERNEL, VERSIONS, build, cc, path};
 
-static HOST: LazyLock<PathBuf> = LazyLock::new(|| build("host", cc().arg(path("host.c"))));
+static HOSTS: LazyLock<[PathBuf; VERSIONS.len()]> = LazyLock::new(|| {
+    VERSIONS.map(|it| build(&format!("host-{it}"), cc(it).arg(path(it).join("host.c"))))
+});
 
-fn host(plugin: &str, image: &Path, kernel: &str) -> Command {
-    let mut host = command(&*HOST);
-    host.arg(cdylib(&format!("tenon-{plugin}"))).arg(image).arg(kernel);
-    host
+/// The host of each version.
+fn hosts(plugin: &str, image: &Path, kernel: &str) -> impl Iterator<Item = Command> {
+    let plugin = cdylib(&format!("tenon-{plugin}"));
+    HOSTS.iter().map(move |path| {
+        let mut host = command(path);
+        host.arg(&plugin).arg(image).arg(kernel);
+        host
+    })
 }
 
 /// The kit's `kit_mix` does what the frozen kernel does, and is at hand for each GPU.
 fn assert_runs_over(driver: Driver, plugin: &str, image: &str) {
     let image = workspace().join("conformance/kernels/images").join(image);
-    assert_computed(driver.install().apply(&mut host(plugin, &image, "kit_mix")).run(), plugin);
+    let driver = driver.install();
+    for mut host in hosts(plugin, &image, "kit_mix") {
+        assert_computed(driver.apply(&mut host).run(), plugin);
+    }
 }
 
 #[test]
 fn the_cpu_plugin_runs_the_frozen_kernel() {
-    assert_computed(host("cpu", &KERNEL, "affine").run(), "cpu");
+    for mut host in hosts("cpu", &KERNEL, "affine") {
+        assert_computed(host.run(), "cpu");
+    }
 }
 
 #[test]

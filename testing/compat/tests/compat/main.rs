@@ -1,4 +1,4 @@
-//! What was written for ABI 1.0, and is kept in `frozen/1.0`, works with today's Tenon.
+//! What was written for each released ABI, and is kept in `frozen/`, works with today's Tenon.
 
 mod files;
 mod frozen;

@@ -1,4 +1,4 @@
-//! The frozen program on today's `libtenon.so.1`.
+//! The frozen programs on today's `libtenon.so.1`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,41 +6,54 @@ use std::sync::LazyLock;
 
 use tenon_test_support::{Run, cdylib, stage};
 
-use crate::frozen::{BUILT, KERNEL, PLUGIN, build, cc, path};
+use crate::frozen::{BUILT, KERNEL, PLUGIN_1_0, PLUGIN_1_1, build, cc, path, up_to};
 use crate::{assert_computed, unconfigured};
 
-/// Linked against a stand-in for the library of 1.0, so that it asks for that library's soname and
-/// symbol versions. It refers to every function, and all are bound when it starts.
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let map = fs::read_to_string(path("libtenon.map")).unwrap();
+static PROGRAM_1_0: LazyLock<PathBuf> = LazyLock::new(|| program("1.0"));
+static PROGRAM_1_1: LazyLock<PathBuf> = LazyLock::new(|| program("1.1"));
+
+/// Linked against a stand-in for the library of its version, so that it asks for that library's
+/// soname and symbol versions. It refers to every function, and all are bound when it starts.
+fn program(version: &str) -> PathBuf {
+    let node = |version: &&str| fs::read_to_string(path(version).join("libtenon.map")).unwrap();
+    let map: String = up_to(version).iter().map(node).collect();
     let names = map.lines().map(|line| line.trim().trim_end_matches(';'));
     let names: Vec<_> = names.filter(|name| name.starts_with("tenon_")).collect();
     let stubs: String = names.iter().map(|name| format!("void {name}(void) {{}}\n")).collect();
     let uses = format!("#include <tenon/runtime.h>\nvoid *uses[] = {{{}}};\n", names.join(", "));
-    fs::write(BUILT.join("stubs.c"), stubs).unwrap();
-    fs::write(BUILT.join("uses.c"), uses).unwrap();
+    let write = |name: &str, text: &str| {
+        let name = format!("{version}-{name}");
+        fs::write(BUILT.join(&name), text).unwrap();
+        name
+    };
 
-    let script =
-        format!("-Wl,-soname,libtenon.so.1,--version-script={}", path("libtenon.map").display());
-    let stand_in = build("stand-in.so", cc().args(["-shared", "stubs.c", &script]));
+    let script = format!("-Wl,-soname,libtenon.so.1,--version-script={}", write("map", &map));
+    let mut stand_in = cc(version);
+    stand_in.args(["-shared", &write("stubs.c", &stubs), &script]);
+    let stand_in = build(&format!("{version}-stand-in.so"), &mut stand_in);
     LazyLock::force(&KERNEL);
-    build("program", cc().arg(path("program.c")).args(["uses.c", "-Wl,-z,now"]).arg(stand_in))
-});
+    let mut program = cc(version);
+    program.arg(path(version).join("program.c")).arg(write("uses.c", &uses));
+    build(&format!("program-{version}"), program.arg("-Wl,-z,now").arg(stand_in))
+}
 
-fn assert_runs_on(name: &str, plugin: &Path) {
+fn assert_runs(program: &Path, name: &str, plugin: &Path) {
     let plugins = tempfile::tempdir().unwrap();
     fs::copy(plugin, plugins.path().join("plugin.so")).unwrap();
-    let mut program = unconfigured(&*PROGRAM);
+    let mut program = unconfigured(program);
     program.env("LD_LIBRARY_PATH", stage(&["capi"]).join("lib"));
     assert_computed(program.env("TENON_PLUGIN_PATH", plugins.path()).arg(name).run(), name);
 }
 
 #[test]
-fn it_runs_on_todays_cpu_plugin() {
-    assert_runs_on("cpu", &cdylib("tenon-cpu"));
+fn each_runs_on_todays_cpu_plugin() {
+    assert_runs(&PROGRAM_1_0, "cpu", &cdylib("tenon-cpu"));
+    assert_runs(&PROGRAM_1_1, "cpu", &cdylib("tenon-cpu"));
 }
 
 #[test]
-fn it_runs_on_the_frozen_plugin() {
-    assert_runs_on("frozen", &PLUGIN);
+fn each_runs_on_the_frozen_plugins_of_its_version_and_later() {
+    assert_runs(&PROGRAM_1_0, "frozen", &PLUGIN_1_0);
+    assert_runs(&PROGRAM_1_0, "frozen", &PLUGIN_1_1);
+    assert_runs(&PROGRAM_1_1, "frozen", &PLUGIN_1_1);
 }

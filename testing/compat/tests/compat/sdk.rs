@@ -1,4 +1,4 @@
-//! The frozen Rust plugin on today's SDK.
+//! The frozen Rust plugins on today's SDK.
 //!
 //! cargo-semver-checks takes a trait for sealed if a method returns an alias, such as our `Result`.
 //! So it is this that fails when a trait gains an item with no default.
@@ -7,16 +7,25 @@ use tenon_runtime::{Runtime, status};
 use tenon_sdk::{Platform, register};
 
 #[allow(warnings, clippy::all)]
-mod frozen {
+mod frozen_1_0 {
     include!("../../frozen/1.0/sdk.rs");
 }
 
-#[test]
-fn it_still_compiles_and_claims_no_later_version() {
-    let manifest = frozen::Absent::MANIFEST.to_string();
+#[allow(warnings, clippy::all)]
+mod frozen_1_1 {
+    include!("../../frozen/1.1/sdk.rs");
+}
+
+fn assert_agrees_on<P: Platform>(version: &str) {
     // SAFETY: the SDK makes both from the same type.
-    let runtime = unsafe { Runtime::with_built_in(&manifest, register::<frozen::Absent>) }.unwrap();
-    let error = runtime.devices_of("absent").unwrap_err();
+    let runtime = unsafe { Runtime::with_built_in(&P::MANIFEST.to_string(), register::<P>) };
+    let error = runtime.unwrap().devices_of("absent").unwrap_err();
     assert_eq!(error.status(), status::NO_DRIVER);
-    assert!(error.to_string().ends_with("agreed on 1.0"), "{error}");
+    assert!(error.to_string().ends_with(&format!("agreed on {version}")), "{error}");
+}
+
+#[test]
+fn each_still_compiles_and_claims_no_later_version() {
+    assert_agrees_on::<frozen_1_0::Absent>("1.0");
+    assert_agrees_on::<frozen_1_1::Absent>("1.1");
 }
