@@ -15,7 +15,7 @@ use tenon_runtime::{Error, Result};
 macro_rules! export {
     ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $body:block)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($parameter: $type,)* error: *mut tenon_abi::Error) -> tenon_abi::Status {
+        pub(crate) unsafe extern "C" fn $name($($parameter: $type,)* error: *mut tenon_abi::Error) -> tenon_abi::Status {
             #[inline(always)]
             #[allow(unused_unsafe, clippy::macro_metavars_in_unsafe)]
             unsafe fn body($($parameter: $type),*) -> tenon_runtime::Result<()> {

@@ -4,6 +4,7 @@
 //! its result is translated; every other check is the engine's.
 
 mod boundary;
+mod copy;
 mod device;
 mod lifecycle;
 mod memory;
@@ -11,3 +12,7 @@ mod module;
 mod program;
 mod stream;
 mod tools;
+
+// Names each declared function in the module of its topic, so that one which is not defined fails
+// the build.
+include!(concat!(env!("OUT_DIR"), "/declared.rs"));

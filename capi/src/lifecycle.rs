@@ -17,7 +17,7 @@ use crate::boundary::{as_declared, error, export, offer, required, whole};
 static NOTE: RuntimeNote = RuntimeNote::CURRENT;
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn tenon_version(major: *mut u16, minor: *mut u16) {
+pub(crate) unsafe extern "C" fn tenon_version(major: *mut u16, minor: *mut u16) {
     // SAFETY: each is null or writable.
     unsafe {
         offer(major, Version::CURRENT.major);
@@ -41,7 +41,7 @@ static STATUS_NAMES: [[u8; 24]; 128] = {
 };
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn tenon_status_name(status: Status) -> *const c_char {
+pub(crate) unsafe extern "C" fn tenon_status_name(status: Status) -> *const c_char {
     let name = STATUS_NAMES.get(status as usize).filter(|name| name[0] != 0);
     name.map_or(c"UNKNOWN".as_ptr(), |name| name.as_ptr().cast())
 }

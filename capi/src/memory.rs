@@ -1,8 +1,6 @@
-//! Memory, copies and fills.
+//! Allocating memory.
 
-use std::ffi::c_void;
-
-use tenon_abi::{Device, MemoryInfo, Stream};
+use tenon_abi::{Device, MemoryInfo};
 use tenon_runtime::engine::{MEMORY_GLOBAL, memory};
 
 use crate::boundary::{export, handle, offer, required, write_sized};
@@ -35,33 +33,5 @@ export! {
         offer(start, range.start);
         offer(length, range.length);
         Ok(())
-    }
-
-    fn tenon_copy_to_device(
-        device: *mut Device,
-        stream: *mut Stream,
-        to: u64,
-        from: *const c_void,
-        length: u64,
-    ) {
-        memory::copy_to_device(handle(device), handle(stream), to, from, length)
-    }
-
-    fn tenon_copy_to_host(
-        device: *mut Device,
-        stream: *mut Stream,
-        to: *mut c_void,
-        from: u64,
-        length: u64,
-    ) {
-        memory::copy_to_host(handle(device), handle(stream), to, from, length)
-    }
-
-    fn tenon_copy_on_device(device: *mut Device, stream: *mut Stream, to: u64, from: u64, length: u64) {
-        memory::copy_on_device(handle(device), handle(stream), to, from, length)
-    }
-
-    fn tenon_fill(device: *mut Device, stream: *mut Stream, to: u64, value: u8, length: u64) {
-        memory::fill(handle(device), handle(stream), to, value, length)
     }
 }

@@ -202,7 +202,7 @@ typedef struct tenon_activity {
 // held: it may call the runtime.
 typedef void (*tenon_activity_fn)(void *context, const struct tenon_activity *activity);
 
-// ---- Functions ----------------------------------------------------------------------------------
+// ---- Starting and stopping the runtime ----------------------------------------------------------
 
 // Gives the version that this library provides. Either pointer may be null. Needs no init.
 extern void tenon_version(uint16_t *major, uint16_t *minor);
@@ -231,6 +231,8 @@ extern tenon_status tenon_plugin_count(uint32_t *count, tenon_error *error);
 extern tenon_status tenon_plugin_describe(uint32_t index,
                                           tenon_plugin_info *info,
                                           tenon_error *error);
+
+// ---- Finding and opening devices ----------------------------------------------------------------
 
 // Gives the devices of the plugin called `plugin`, loading no other; or, if that is null, of
 // every plugin that works. `*count` receives how many there are, and `devices` the first
@@ -286,12 +288,6 @@ extern tenon_status tenon_device_pool_stats(tenon_device *device,
                                             tenon_pool_stats *stats,
                                             tenon_error *error);
 
-// Gives a device's free and total memory now. Set `info->size` first. Since 1.1: a plugin for
-// 1.0 gives `TENON_UNSUPPORTED`.
-extern tenon_status tenon_device_memory_info(tenon_device *device,
-                                             tenon_memory_info *info,
-                                             tenon_error *error);
-
 // Gives the table of the plugin's extension `name/revision`, and the plugin's own handle of the
 // device, which is what the table's calls take. Both last until the last shutdown.
 //
@@ -309,6 +305,8 @@ extern tenon_status tenon_device_native(tenon_device *device,
                                         uint64_t *native_device,
                                         uint64_t *native_context,
                                         tenon_error *error);
+
+// ---- Allocating memory --------------------------------------------------------------------------
 
 // Allocates `TENON_MEMORY_DEVICE` or `TENON_MEMORY_PINNED`, not cleared. The address allows
 // arithmetic. A length of 0 gives the address 0. No flag is defined.
@@ -333,6 +331,14 @@ extern tenon_status tenon_memory_find(tenon_device *device,
                                       uint64_t *start,
                                       uint64_t *length,
                                       tenon_error *error);
+
+// Gives a device's free and total memory now. Set `info->size` first. Since 1.1: a plugin for
+// 1.0 gives `TENON_UNSUPPORTED`.
+extern tenon_status tenon_device_memory_info(tenon_device *device,
+                                             tenon_memory_info *info,
+                                             tenon_error *error);
+
+// ---- Copies and fills ---------------------------------------------------------------------------
 
 // Copies from host memory, which stays unchanged until the work has finished, to a range of one
 // allocation or global.
@@ -366,6 +372,8 @@ extern tenon_status tenon_fill(tenon_device *device,
                                uint8_t value,
                                uint64_t length,
                                tenon_error *error);
+
+// ---- Modules, kernels and launches --------------------------------------------------------------
 
 // Loads an image, which may be overwritten once the call returns. No flag is defined.
 extern tenon_status tenon_module_load(tenon_device *device,
@@ -412,6 +420,8 @@ extern tenon_status tenon_launch(tenon_kernel *kernel,
                                  tenon_stream *stream,
                                  const tenon_launch_desc *desc,
                                  tenon_error *error);
+
+// ---- Streams and events -------------------------------------------------------------------------
 
 // Leases an idle stream from the device's pool. `flags` is 0 or `TENON_ACQUIRE_NO_WAIT`.
 //
@@ -478,10 +488,12 @@ extern tenon_status tenon_event_elapsed(tenon_event *start,
                                         int64_t *nanoseconds,
                                         tenon_error *error);
 
+// ---- Registering images, and launching by host address ------------------------------------------
+
 // Records a program's images and entries. It needs no init and touches no plugin.
 //
 // The tables and names are copied; the images' bytes stay borrowed until the program is
-// unregistered. Of several programs with an entry at one address, the earliest answers.
+// unregistered. If two programs register the same address, the first one is used.
 extern tenon_status tenon_program_register(const tenon_program_desc *desc,
                                            tenon_program **program,
                                            tenon_error *error);
@@ -526,6 +538,8 @@ extern tenon_status tenon_entry_global(tenon_device *device,
                                        const void *address,
                                        uint64_t *device_address,
                                        tenon_error *error);
+
+// ---- Subscribing a profiler ---------------------------------------------------------------------
 
 // Subscribes to every activity. Before it returns, `callback` is told of each plugin, device,
 // stream, module and allocation that exists already. It needs no init.

@@ -34,6 +34,12 @@ impl Names {
         Ok(names)
     }
 
+    /// Adds the names of other files.
+    pub fn and(mut self, other: &Self) -> Self {
+        self.0.extend(other.0.clone());
+        self
+    }
+
     /// Respells the names that stand in backticks, among them families such as `CAP_*`.
     pub fn respell(&self, text: &str) -> String {
         let text = text.replace("[`", "`").replace("`]", "`");

@@ -5,6 +5,7 @@ mod describe;
 mod history;
 mod plugin_abi;
 mod plugin_header;
+mod reference;
 mod runtime_api;
 mod spec;
 mod text;
@@ -15,12 +16,14 @@ use anyhow::{Result, bail};
 
 use crate::history::History;
 use crate::plugin_abi::PluginAbi;
+use crate::runtime_api::RuntimeApi;
 use crate::text::File;
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
-  generate  write the headers, the fingerprints, the open snapshots and the specification
+  generate  write the headers, the fingerprints, the open snapshots, the version script,
+            the specification and the reference for the C API
   check     fail if one of those is stale
   release   generate, then freeze the open version of the plugin ABI and the C API
 
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
 /// The interfaces as the source declares them, once they have passed the gate.
 struct Sources {
     plugin: PluginAbi,
+    runtime: RuntimeApi,
     plugin_history: History,
     runtime_history: History,
 }
@@ -57,11 +61,13 @@ impl Sources {
     fn read() -> Result<Self> {
         let plugin = PluginAbi::read()?;
         let snapshot = plugin.snapshot()?;
-        let runtime = runtime_api::snapshot(&plugin, snapshot.version)?;
+        let runtime = RuntimeApi::read(&plugin)?;
+        let runtime_snapshot = runtime.snapshot(&plugin, snapshot.version);
         Ok(Self {
             plugin,
+            runtime,
             plugin_history: History::open("abi/snapshots", snapshot)?,
-            runtime_history: History::open("capi/snapshots", runtime)?,
+            runtime_history: History::open("capi/snapshots", runtime_snapshot)?,
         })
     }
 
@@ -69,10 +75,13 @@ impl Sources {
         let (plugin, minors) = (&self.plugin, self.plugin_history.minors());
         let mut files = vec![
             File::new("headers/tenon/plugin.h", plugin_header::header(plugin, &minors)?),
-            File::new("headers/tenon/runtime.h", runtime_api::header()?),
+            File::new("headers/tenon/runtime.h", self.runtime.header()?),
             File::new("abi/src/layouts.rs", plugin_header::layouts(&minors)?),
             File::new(spec::PAGE, spec::page(plugin, &minors)?),
         ];
+        let minors = self.runtime_history.minors();
+        files.push(File::new("capi/libtenon.map", runtime_api::version_script(&minors)?));
+        files.extend(reference::files(&self.runtime, plugin, &minors)?);
         files.extend(self.plugin_history.draft_file()?);
         files.extend(self.runtime_history.draft_file()?);
         Ok(files)

@@ -1,49 +1,106 @@
-//! The header and the snapshot of the runtime's C API, which shares the plugin ABI's version number.
+//! The runtime's C API as `capi/sys` declares it now: its header, its snapshot and the library's
+//! version script. It shares the plugin ABI's version number.
+
+use std::fmt::Write;
 
 use anyhow::{Context, Result, bail};
 use cbindgen::Bindings;
 use cbindgen::ir::{self, IntKind, PrimitiveType};
 use tenon_abi::Version;
-use tenon_formats::snapshot::{SCHEMA, Snapshot};
+use tenon_formats::snapshot::{Item, SCHEMA, Snapshot};
 
 use crate::bind::{Names, fill, section};
 use crate::describe::{Declaration, Extent, assertions, describe};
-use crate::plugin_abi::{self, PluginAbi};
+use crate::plugin_abi::PluginAbi;
+use crate::text::read;
 
-const SOURCES: [(&str, &str); 2] =
-    [("capi/sys/src/types.rs", "Types"), ("capi/sys/src/calls.rs", "Functions")];
+const TYPES: &str = "capi/sys/src/types.rs";
+const CALLS: &str = "capi/sys/src/calls";
 
-/// Each source file's heading, bindings and declarations.
-fn parts() -> Result<Vec<(&'static str, Bindings, Vec<Declaration>)>> {
-    let names = Names::of(plugin_abi::SOURCES.iter().chain(&SOURCES).map(|(file, _)| file))?;
-    let measure = |source: &ir::Struct| source.fields.iter().map(|f| extent(&f.ty)).collect();
-    let part = |&(file, title)| {
-        let bindings = names.bind(file)?;
-        let declarations = describe(&bindings, &measure).context(file)?;
-        Ok((title, bindings, declarations))
-    };
-    SOURCES.iter().map(part).collect()
+/// One source file.
+pub struct Part {
+    /// The file's name without its extension.
+    pub name: String,
+    pub title: String,
+    pub declarations: Vec<Declaration>,
+    bindings: Bindings,
 }
 
-/// `tenon/runtime.h`.
-pub fn header() -> Result<String> {
-    let (mut sections, mut all) = (Vec::new(), Vec::new());
-    for (title, bindings, declarations) in parts()? {
-        sections.push(section(title, &bindings)?);
-        all.extend(declarations);
+/// All that `tenon/runtime.h` declares.
+pub struct RuntimeApi {
+    pub types: Part,
+    /// The functions.
+    pub topics: Vec<Part>,
+}
+
+impl RuntimeApi {
+    pub fn read(plugin: &PluginAbi) -> Result<Self> {
+        let names = Names::of([TYPES])?.and(&plugin.names);
+        let measure = |source: &ir::Struct| source.fields.iter().map(|f| extent(&f.ty)).collect();
+        let part = |file: &str, name: &str, title: &str| {
+            let bindings = names.bind(file)?;
+            let declarations = describe(&bindings, &measure).with_context(|| file.to_owned())?;
+            anyhow::Ok(Part { name: name.into(), title: title.into(), declarations, bindings })
+        };
+        let topic = |name: &str| {
+            let file = format!("{CALLS}/{name}.rs");
+            let source = read(&file)?;
+            let title = source.lines().next().and_then(|line| line.strip_prefix("//! "));
+            let title = title.with_context(|| format!("{file} must begin with `//! Title.`"))?;
+            part(&file, name, title.trim_end_matches('.'))
+        };
+        let list = read(&format!("{CALLS}/mod.rs"))?;
+        let topics = list.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';'));
+        let topics = topics.map(topic).collect::<Result<_>>()?;
+        Ok(Self { types: part(TYPES, "types", "Types")?, topics })
     }
-    fill(
-        "runtime.h.in",
-        &[("DECLARATIONS", &sections.join("\n")), ("ASSERTIONS", &assertions(&all))],
-    )
+
+    fn parts(&self) -> impl Iterator<Item = &Part> {
+        [&self.types].into_iter().chain(&self.topics)
+    }
+
+    /// `tenon/runtime.h`.
+    pub fn header(&self) -> Result<String> {
+        let sections = self.parts().map(|part| section(&part.title, &part.bindings));
+        let sections = sections.collect::<Result<Vec<_>>>()?.join("\n");
+        let layout = assertions(&self.types.declarations);
+        fill("runtime.h.in", &[("DECLARATIONS", &sections), ("ASSERTIONS", &layout)])
+    }
+
+    /// What `tenon/runtime.h` adds to `tenon/plugin.h`, and the statuses that only it returns.
+    pub fn snapshot(&self, plugin: &PluginAbi, version: Version) -> Snapshot {
+        let ours = self.parts().flat_map(|part| &part.declarations);
+        let all = plugin.runtime_statuses().chain(ours);
+        let items = all.map(|it| (it.name.clone(), it.item.clone())).collect();
+        Snapshot { schema: SCHEMA, interface: "runtime".into(), version, fingerprint: None, items }
+    }
 }
 
-/// What `tenon/runtime.h` adds to `tenon/plugin.h`, and the statuses that only it returns.
-pub fn snapshot(plugin: &PluginAbi, version: Version) -> Result<Snapshot> {
-    let mut declarations: Vec<_> = plugin.runtime_statuses().cloned().collect();
-    declarations.extend(parts()?.into_iter().flat_map(|(_, _, declarations)| declarations));
-    let items = declarations.into_iter().map(|it| (it.name, it.item)).collect();
-    Ok(Snapshot { schema: SCHEMA, interface: "runtime".into(), version, fingerprint: None, items })
+/// The first of `minors` that has an item.
+pub fn since(minors: &[Snapshot], name: &str) -> Option<Version> {
+    minors.iter().find(|minor| minor.items.contains_key(name)).map(|minor| minor.version)
+}
+
+/// The linker's version script, which gives each function the version that added it.
+pub fn version_script(minors: &[Snapshot]) -> Result<String> {
+    let mut text = "/* The symbols of libtenon.so.1, by the version that added them.\n   \
+                    Written by `cargo xtask generate` from capi/snapshots. Do not edit. */\n"
+        .to_owned();
+    let mut previous = None;
+    for Snapshot { version, items, .. } in minors {
+        writeln!(text, "\nTENON_{version} {{")?;
+        let mut label = "  global:\n";
+        for (name, item) in items {
+            if matches!(item, Item::Function(_)) && since(minors, name) == Some(*version) {
+                writeln!(text, "{}    {name};", std::mem::take(&mut label))?;
+            }
+        }
+        match previous.replace(version) {
+            None => writeln!(text, "  local:\n    *;\n}};")?,
+            Some(previous) => writeln!(text, "}} TENON_{previous};")?,
+        }
+    }
+    Ok(text)
 }
 
 /// The room that a type takes on 64-bit Linux. A test has the C compiler confirm the results.

@@ -17,7 +17,7 @@ impl Checkout {
     fn new() -> Self {
         let copy = Self(tempfile::tempdir().unwrap());
         let mut cp = command("cp");
-        cp.args(["-r", "--parents", "abi", "capi", "headers", "docs/spec.md", "xtask/templates"]);
+        cp.args(["-r", "--parents", "abi", "capi", "headers", "docs", "xtask/templates"]);
         cp.arg(copy.0.path()).current_dir(workspace()).run().success();
         copy.write("CHANGELOG.md", &format!("ABI {}\n", Version::CURRENT));
         copy
@@ -87,7 +87,7 @@ fn a_stale_file_is_named_and_generating_mends_it() {
     let copy = Checkout::new();
     copy.xtask("generate").success();
     copy.edit(STATUS, "The call succeeded.", "`OK`, not one of `CAP_*`.");
-    copy.refuses("check", "stale: headers/tenon/plugin.h, docs/spec.md;");
+    copy.refuses("check", "stale: headers/tenon/plugin.h, docs/spec.md, docs/c-api.md, capi/man/");
     copy.xtask("generate").success();
     copy.xtask("check").success();
     assert!(
@@ -166,8 +166,28 @@ fn a_version_cannot_be_skipped() {
 #[test]
 fn the_c_api_is_under_the_same_gate() {
     let copy = Checkout::released();
-    copy.edit("capi/sys/src/calls.rs", "tenon_init(major: u16", "tenon_init(major: u32");
+    copy.edit("capi/sys/src/calls/lifecycle.rs", "tenon_init(major: u16", "tenon_init(major: u32");
     copy.refuses("check", "tenon_init: parameter 1 was `uint16_t major`, is `uint32_t major`");
+}
+
+#[test]
+fn a_function_that_is_declared_once_reaches_the_header_the_script_and_the_reference() {
+    let (copy, next) = Checkout::open();
+    let declared =
+        "extern \"C\" {\n    /// Takes `Image`.\n    pub fn tenon_novel(it: *const Image);\n";
+    copy.edit("capi/sys/src/calls/memory.rs", "extern \"C\" {\n", declared);
+    copy.xtask("generate").success();
+    let node =
+        format!("TENON_{next} {{\n  global:\n    tenon_novel;\n}} TENON_{};", Version::CURRENT);
+    assert!(copy.read("capi/libtenon.map").contains(&node));
+    for file in ["headers/tenon/runtime.h", "docs/c-api.md", "capi/man/libtenon-memory.3"] {
+        assert!(copy.read(file).contains("void tenon_novel(const tenon_image *it);"), "{file}");
+    }
+    let page = copy.read("capi/man/libtenon-memory.3");
+    assert!(
+        page.contains(".SH NAME\ntenon_novel, ") && page.contains(".SS tenon_image\n"),
+        "{page}"
+    );
 }
 
 #[test]
