@@ -26,8 +26,14 @@ pub const CAP_LIVE_PINNED: u64 = 2;
 pub const CAP_SURVIVES_FAULT: u64 = 4;
 /// Kernels can use any host pointer as an address.
 pub const CAP_HOST_POINTERS: u64 = 8;
+/// Copies, fills and launches take any of the device's memory, also what the application or an
+/// extension has allocated from the driver. Since 1.2, but a plugin of any minor may set it.
+pub const CAP_FOREIGN_RANGES: u64 = 16;
 
 /// What a device is, and the limits that it enforces. The same for the instance's whole life.
+///
+/// The fields after `name` came with 1.2, and a plugin of any minor may fill them. In each, zero
+/// means unknown (INFO-01).
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "unstable-layouts", derive(abi_stable::StableAbi))]
@@ -64,6 +70,25 @@ pub struct DeviceInfo {
     pub architecture: [c_char; 64],
     /// The product's name: NUL-terminated UTF-8, not empty.
     pub name: [c_char; 256],
+    /// The bytes of the largest single allocation of device memory. At most `memory_size`.
+    pub max_allocation_size: u64,
+    /// The ticks in a second of the constant-rate clock that kernels can read.
+    pub timer_frequency: u64,
+    /// How many threads run in lockstep: a warp, or a wavefront.
+    pub warp_size: u32,
+    /// The most threads that one compute unit holds at a time.
+    pub max_resident_threads: u32,
+    /// The compute units' highest clock frequency, in MHz.
+    pub clock_mhz: u32,
+    /// The memory's highest clock frequency, in MHz.
+    pub memory_clock_mhz: u32,
+    /// The vendor's PCI-SIG number, such as 0x10de.
+    pub vendor_id: u32,
+    /// Zero.
+    #[doc(hidden)]
+    pub reserved: u32,
+    /// The vendor's name: NUL-terminated UTF-8.
+    pub vendor: [c_char; 64],
 }
 
 /// How to open a device.

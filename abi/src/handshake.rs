@@ -5,7 +5,7 @@ use crate::{Plugin, Status};
 /// The major version of this ABI. Different majors have only the bootstrap in common.
 pub const ABI_MAJOR: u16 = 1;
 /// The newest minor version described here.
-pub const ABI_MINOR: u16 = 1;
+pub const ABI_MINOR: u16 = 2;
 
 /// The owner of the ELF note that holds a plugin's manifest.
 pub const NOTE_OWNER: &str = "Tenon";

@@ -44,6 +44,11 @@ pub struct Param {
     pub length: u32,
 }
 
+/// Makes `kernel_open` take the parameters from the image, so that the host can pass the arguments
+/// as one block of bytes whose layout it does not know (KERNEL-04). `param_count` and `args_size`
+/// are then 0. An image that does not tell the layout gives `UNSUPPORTED`. Since 1.2.
+pub const KERNEL_PACKED_ARGS: u32 = 1;
+
 /// Names a kernel and describes its parameters.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +56,7 @@ pub struct Param {
 pub struct KernelDesc {
     /// The size of this struct in bytes.
     pub size: u32,
-    /// None is defined; any bit gives `UNSUPPORTED`.
+    /// 0 or `KERNEL_PACKED_ARGS`; any other bit gives `UNSUPPORTED`.
     pub flags: u32,
     /// The kernel's symbol, NUL-terminated.
     pub name: *const c_char,
@@ -84,8 +89,15 @@ pub struct KernelInfo {
     /// limit. May be 0.
     pub max_shared_size: u32,
     /// The threads in a block that should keep the device busiest. A block of this many along axis
-    /// 0 is within every limit.
+    /// 0 is within every limit. For a kernel with a `required_block`, it is that block's threads.
     pub suggested_block_threads: u32,
+    /// The threads on each axis of the one block with which the kernel can be launched (KERNEL-03).
+    /// All zero if there is no such demand, or it is unknown. Since 1.2, but a plugin of 1.1 may
+    /// fill it.
+    pub required_block: [u32; 3],
+    /// Zero.
+    #[doc(hidden)]
+    pub reserved: u32,
 }
 
 /// The shape and the arguments of one launch.
@@ -105,7 +117,8 @@ pub struct LaunchDesc {
     pub shared_size: u32,
     /// The packed arguments, at any alignment. May be null when `args_size` is 0.
     pub args: *const c_void,
-    /// The bytes at `args`: the `args_size` that the kernel was opened with.
+    /// The bytes at `args`: the `args_size` that the kernel was opened with. With
+    /// `KERNEL_PACKED_ARGS`, any size from the end of its last parameter up to `max_args_size`.
     pub args_size: u32,
     /// Zero.
     #[doc(hidden)]

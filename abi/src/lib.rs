@@ -20,14 +20,17 @@
 #![no_std]
 
 mod device;
+pub mod extension;
 mod handshake;
 mod kernel;
 mod layouts;
 pub mod native;
 mod platform;
 mod sized;
+mod slots;
 pub mod status;
 mod stream;
+mod structs;
 mod table;
 mod version;
 
@@ -36,7 +39,10 @@ pub use handshake::*;
 pub use kernel::*;
 pub use platform::*;
 pub use sized::Growable;
+pub use slots::Extension;
 pub use status::{Error, Status};
 pub use stream::*;
+#[cfg(feature = "unstable-layouts")]
+pub use structs::{Listed, Role, STRUCTS};
 pub use table::*;
 pub use version::{ParseVersionError, Version};

@@ -1,19 +1,12 @@
 //! Reading and writing structs whose size the other side chose.
 
-use crate::native::NativeHandles;
-use crate::{
-    DeviceInfo, DeviceOptions, Error, Host, KernelDesc, KernelInfo, LaunchDesc, MemoryInfo,
-    PlatformInfo, Plugin, PoolStats, Services,
-};
-
-mod sealed {
-    pub trait Sealed {}
-}
+/// Keeps `Growable` to this crate's structs: it cannot be named outside.
+pub trait Sealed {}
 
 /// A struct that begins with its `size`, and so may be shorter or longer on the other side.
 ///
 /// Its `Default` is all zero but for `size`.
-pub trait Growable: Copy + Default + sealed::Sealed {
+pub trait Growable: Copy + Default + Sealed {
     /// The fewest bytes that any version may state.
     const MIN_SIZE: u32;
 
@@ -65,46 +58,10 @@ unsafe fn copy_common<T: Growable>(from: *const T, to: *mut T, stated: u32) -> b
     true
 }
 
-macro_rules! growable {
-    ($($name:ident: $min_size:expr,)*) => {$(
-        impl sealed::Sealed for $name {}
-
-        impl Growable for $name {
-            const MIN_SIZE: u32 = $min_size;
-        }
-
-        impl Default for $name {
-            #[inline]
-            fn default() -> Self {
-                // SAFETY: integers, raw pointers and optional functions are all valid when zero.
-                let zeroed: Self = unsafe { core::mem::zeroed() };
-                Self { size: size_of::<Self>() as u32, ..zeroed }
-            }
-        }
-
-        const _: () = assert!($min_size <= size_of::<$name>());
-    )*};
-}
-
-growable! {
-    Host: 8,
-    Plugin: 8,
-    Services: 8,
-    Error: 24,
-    PlatformInfo: 264,
-    DeviceInfo: 472,
-    DeviceOptions: 16,
-    PoolStats: 32,
-    KernelDesc: 40,
-    LaunchDesc: 64,
-    NativeHandles: 24,
-    MemoryInfo: 24,
-    KernelInfo: 16,
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{PoolStats, Services};
 
     #[test]
     fn a_shorter_struct_reads_as_zero_past_its_end() {

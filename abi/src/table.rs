@@ -2,6 +2,7 @@
 
 use core::ffi::{c_char, c_void};
 
+use crate::layouts::TABLE_SIZES;
 use crate::{
     Device, DeviceInfo, DeviceOptions, Error, Event, Instance, Kernel, KernelDesc, KernelInfo,
     LaunchDesc, MemoryInfo, Module, PlatformInfo, PoolStats, Services, Status, Stream,
@@ -21,7 +22,8 @@ use crate::{
 ///
 /// A copy, fill or launch is *work*. On a stream it may finish after the call returns, and the
 /// memory, kernel and module that it uses must last until it has. With a null stream it is
-/// *blocking*: finished when the call returns, and unordered with the streams (POOL-07).
+/// *blocking*: finished when the call returns, and unordered with the streams (POOL-07). Once a
+/// blocking call has returned, with any status, its work never touches the caller's memory.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "unstable-layouts", derive(abi_stable::StableAbi))]
@@ -151,8 +153,9 @@ pub struct Plugin {
         ) -> Status,
     >,
     /// Copies from host memory, pinned or not, to device memory or a global (MEM-03). The source
-    /// stays borrowed and unchanged until the work has finished. A length of 0 succeeds whatever
-    /// the addresses are (MEM-01).
+    /// stays borrowed until the work has finished, and the host leaves it unchanged; work that is
+    /// ordered before the copy may write a pinned source. A length of 0 succeeds whatever the
+    /// addresses are (MEM-01).
     ///
     /// A failure queues nothing and leaves the stream usable. Any thread.
     pub copy_to_device: Option<
@@ -247,8 +250,9 @@ pub struct Plugin {
     /// Opens a kernel, which the host ends with `kernel_close`. One name may be open several times.
     ///
     /// An unknown name gives `NOT_FOUND` (IMAGE-03). A description that is malformed, is larger than
-    /// `max_args_size`, or differs from what the image tells gives `INVALID_ARGUMENT`. A failure
-    /// leaves the module usable. Any thread.
+    /// `max_args_size`, or differs from what the image tells gives `INVALID_ARGUMENT`. The one flag
+    /// is `KERNEL_PACKED_ARGS`, which an instance that was agreed below 1.2 does not know (VER-08).
+    /// A failure leaves the module usable. Any thread.
     pub kernel_open: Option<
         unsafe extern "C" fn(
             device: *mut Device,
@@ -440,43 +444,22 @@ pub struct Plugin {
 pub const PLUGIN_SIZE_1_0: u32 = 280;
 /// The bytes of the plugin's table that ABI 1.1 requires.
 pub const PLUGIN_SIZE_1_1: u32 = 304;
+/// The bytes of the plugin's table that ABI 1.2 requires. It added no slot.
+pub const PLUGIN_SIZE_1_2: u32 = 304;
 
 impl Plugin {
     /// The bytes of the table that a minor version requires, or `None` for one not known here.
     pub const fn size_at(minor: u16) -> Option<u32> {
-        match minor {
-            0 => Some(PLUGIN_SIZE_1_0),
-            1 => Some(PLUGIN_SIZE_1_1),
-            _ => None,
-        }
+        if (minor as usize) < TABLE_SIZES.len() { Some(TABLE_SIZES[minor as usize]) } else { None }
     }
 
     /// The name of the first field that `abi_minor` requires and that is null or lies past `size`.
     pub fn first_missing(&self) -> Option<&'static str> {
-        let beyond = |offset: usize| offset + size_of::<usize>() > self.size as usize;
-        macro_rules! require {
-            ($absent:ident: $($field:ident)*) => {$(
-                if beyond(core::mem::offset_of!(Self, $field)) || self.$field.$absent() {
-                    return Some(stringify!($field));
-                }
-            )*};
-        }
-        require!(is_null: name version);
-        require! { is_none:
-            init shutdown get_extension platform_info device_count device_info image_check
-            device_open device_close memory_alloc memory_free copy_to_device copy_to_host
-            copy_on_device fill module_load module_unload global_find kernel_open kernel_close
-            launch stream_acquire stream_release pool_stats stream_query stream_sync
-            stream_wait_event event_create event_destroy event_record event_query event_sync
-        }
-        if self.abi_minor >= 1 {
-            require!(is_none: event_elapsed memory_info kernel_info);
-        }
-        None
+        let required = Self::size_at(self.abi_minor).unwrap_or(size_of::<Self>() as u32);
+        // SAFETY: only pointers follow the size and the version.
+        unsafe { crate::slots::first_missing(self, "Plugin", self.size, required) }
     }
 }
-
-const _: () = assert!(size_of::<Plugin>() == PLUGIN_SIZE_1_1 as usize);
 
 // SAFETY: the only pointers are to functions and to immutable text in static storage.
 unsafe impl Send for Plugin {}

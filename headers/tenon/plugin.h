@@ -192,6 +192,10 @@ typedef struct tenon_platform_info {
 // Kernels can use any host pointer as an address.
 #define TENON_CAP_HOST_POINTERS 8
 
+// Copies, fills and launches take any of the device's memory, also what the application or an
+// extension has allocated from the driver. Since 1.2, but a plugin of any minor may set it.
+#define TENON_CAP_FOREIGN_RANGES 16
+
 // Memory on the device. Its address allows arithmetic; the host must not dereference it.
 #define TENON_MEMORY_DEVICE 0
 
@@ -203,6 +207,9 @@ typedef struct tenon_platform_info {
 typedef struct tenon_device tenon_device;
 
 // What a device is, and the limits that it enforces. The same for the instance's whole life.
+//
+// The fields after `name` came with 1.2, and a plugin of any minor may fill them. In each, zero
+// means unknown (INFO-01).
 typedef struct tenon_device_info {
     // In: the capacity in bytes. Out: the bytes filled.
     uint32_t size;
@@ -236,6 +243,24 @@ typedef struct tenon_device_info {
     char architecture[64];
     // The product's name: NUL-terminated UTF-8, not empty.
     char name[256];
+    // The bytes of the largest single allocation of device memory. At most `memory_size`.
+    uint64_t max_allocation_size;
+    // The ticks in a second of the constant-rate clock that kernels can read.
+    uint64_t timer_frequency;
+    // How many threads run in lockstep: a warp, or a wavefront.
+    uint32_t warp_size;
+    // The most threads that one compute unit holds at a time.
+    uint32_t max_resident_threads;
+    // The compute units' highest clock frequency, in MHz.
+    uint32_t clock_mhz;
+    // The memory's highest clock frequency, in MHz.
+    uint32_t memory_clock_mhz;
+    // The vendor's PCI-SIG number, such as 0x10de.
+    uint32_t vendor_id;
+    // Zero.
+    uint32_t reserved;
+    // The vendor's name: NUL-terminated UTF-8.
+    char vendor[64];
 } tenon_device_info;
 
 // How to open a device.
@@ -278,6 +303,11 @@ typedef struct tenon_memory_info {
 // It takes no bytes, so its `offset` and `length` are 0. A kernel has at most one.
 #define TENON_PARAM_SHARED 2
 
+// Makes `kernel_open` take the parameters from the image, so that the host can pass the arguments
+// as one block of bytes whose layout it does not know (KERNEL-04). `param_count` and `args_size`
+// are then 0. An image that does not tell the layout gives `TENON_UNSUPPORTED`. Since 1.2.
+#define TENON_KERNEL_PACKED_ARGS 1
+
 // A module's kernel, opened with a description of its parameters. Opaque to the host.
 typedef struct tenon_kernel tenon_kernel;
 
@@ -300,7 +330,7 @@ typedef struct tenon_param {
 typedef struct tenon_kernel_desc {
     // The size of this struct in bytes.
     uint32_t size;
-    // None is defined; any bit gives `TENON_UNSUPPORTED`.
+    // 0 or `TENON_KERNEL_PACKED_ARGS`; any other bit gives `TENON_UNSUPPORTED`.
     uint32_t flags;
     // The kernel's symbol, NUL-terminated.
     const char *name;
@@ -329,8 +359,14 @@ typedef struct tenon_kernel_info {
     // limit. May be 0.
     uint32_t max_shared_size;
     // The threads in a block that should keep the device busiest. A block of this many along axis 0
-    // is within every limit.
+    // is within every limit. For a kernel with a `required_block`, it is that block's threads.
     uint32_t suggested_block_threads;
+    // The threads on each axis of the one block with which the kernel can be launched (KERNEL-03).
+    // All zero if there is no such demand, or it is unknown. Since 1.2, but a plugin of 1.1 may
+    // fill it.
+    uint32_t required_block[3];
+    // Zero.
+    uint32_t reserved;
 } tenon_kernel_info;
 
 // The shape and the arguments of one launch.
@@ -347,7 +383,9 @@ typedef struct tenon_launch_desc {
     uint32_t shared_size;
     // The packed arguments, at any alignment. May be null when `args_size` is 0.
     const void *args;
-    // The bytes at `args`: the `args_size` that the kernel was opened with.
+    // The bytes at `args`: the `args_size` that the kernel was opened with. With
+    // `TENON_KERNEL_PACKED_ARGS`, any size from the end of its last parameter up to
+    // `max_args_size`.
     uint32_t args_size;
     // Zero.
     uint32_t reserved;
@@ -400,6 +438,9 @@ typedef struct tenon_pool_stats {
 // The bytes of the plugin's table that ABI 1.1 requires.
 #define TENON_PLUGIN_SIZE_1_1 304
 
+// The bytes of the plugin's table that ABI 1.2 requires. It added no slot.
+#define TENON_PLUGIN_SIZE_1_2 304
+
 // A plugin's calls. Every field of the agreed version is required (VER-04).
 //
 // Unless a slot says otherwise:
@@ -414,7 +455,8 @@ typedef struct tenon_pool_stats {
 //
 // A copy, fill or launch is *work*. On a stream it may finish after the call returns, and the
 // memory, kernel and module that it uses must last until it has. With a null stream it is
-// *blocking*: finished when the call returns, and unordered with the streams (POOL-07).
+// *blocking*: finished when the call returns, and unordered with the streams (POOL-07). Once a
+// blocking call has returned, with any status, its work never touches the caller's memory.
 typedef struct tenon_plugin {
     // In: the capacity in bytes. Out: the bytes filled.
     uint32_t size;
@@ -519,7 +561,8 @@ typedef struct tenon_plugin {
                                 tenon_error *error);
 
     // Copies from host memory, pinned or not, to device memory or a global (MEM-03). The source
-    // stays borrowed and unchanged until the work has finished. A length of 0 succeeds whatever the
+    // stays borrowed until the work has finished, and the host leaves it unchanged; work that is
+    // ordered before the copy may write a pinned source. A length of 0 succeeds whatever the
     // addresses are (MEM-01).
     //
     // A failure queues nothing and leaves the stream usable. Any thread.
@@ -597,7 +640,8 @@ typedef struct tenon_plugin {
     //
     // An unknown name gives `TENON_NOT_FOUND` (IMAGE-03). A description that is malformed, is
     // larger than `max_args_size`, or differs from what the image tells gives
-    // `TENON_INVALID_ARGUMENT`. A failure leaves the module usable. Any thread.
+    // `TENON_INVALID_ARGUMENT`. The one flag is `TENON_KERNEL_PACKED_ARGS`, which an instance that
+    // was agreed below 1.2 does not know (VER-08). A failure leaves the module usable. Any thread.
     tenon_status (*kernel_open)(tenon_device *device,
                                 tenon_module *module,
                                 const tenon_kernel_desc *desc,
@@ -747,7 +791,7 @@ typedef struct tenon_plugin {
 #define TENON_ABI_MAJOR 1
 
 // The newest minor version described here.
-#define TENON_ABI_MINOR 1
+#define TENON_ABI_MINOR 2
 
 // The owner of the ELF note that holds a plugin's manifest.
 #define TENON_NOTE_OWNER "Tenon"
@@ -824,12 +868,301 @@ typedef struct tenon_native_handles {
                                   tenon_error *error);
 } tenon_native_handles;
 
+// ---- Extension: host-memory/1 -------------------------------------------------------------------
+
+// The name under which a plugin's `get_extension` gives `tenon_host_memory`.
+#define TENON_HOST_MEMORY "host-memory/1"
+
+// The table of the `host-memory/1` extension, which pins memory that the host already has, and lets
+// the device address pinned memory.
+typedef struct tenon_host_memory {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Pins a range of readable and writable host memory, at any alignment, and leaves its bytes as
+    // they are (PIN-01). The host ends that with `host_unregister`, or `device_close` does. No flag
+    // is defined.
+    //
+    // The range is not empty, and overlaps none that this device has registered or allocated,
+    // though it may share a page with one. The same range may be registered with several devices of
+    // the instance (PIN-03). Memory that the driver has pinned in any other way may give
+    // `TENON_INVALID_ARGUMENT`. A failure changes nothing. Any thread.
+    tenon_status (*host_register)(tenon_device *device,
+                                  void *start,
+                                  uint64_t length,
+                                  uint32_t flags,
+                                  tenon_error *error);
+
+    // Ends the registration that begins at `start`, which no unfinished work uses. It may wait for
+    // the device's other work.
+    //
+    // The range is unregistered afterwards, also on failure. Any thread.
+    tenon_status (*host_unregister)(tenon_device *device, void *start, tenon_error *error);
+
+    // Gives the device's address for a byte of its pinned or registered memory, which need not
+    // equal the host's. It allows arithmetic within that range, and serves in kernels, copies and
+    // fills as device memory does, until the range is freed or unregistered (PIN-02).
+    //
+    // A failure changes nothing. Any thread.
+    tenon_status (*device_address)(tenon_device *device,
+                                   const void *host,
+                                   uint64_t *address,
+                                   tenon_error *error);
+} tenon_host_memory;
+
+// ---- Extension: peer-copy/1 ---------------------------------------------------------------------
+
+// The name under which a plugin's `get_extension` gives `tenon_peer_copy`.
+#define TENON_PEER_COPY "peer-copy/1"
+
+// The table of the `peer-copy/1` extension, which copies between the devices of one instance.
+typedef struct tenon_peer_copy {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Copies from memory or a global of one open device to that of another, which may have the same
+    // index (PEER-01). `device` is either of the two, and owns `stream`. The copy is work on that
+    // stream, and has no order with any other (PEER-02). A length of 0 succeeds whatever the
+    // addresses are.
+    //
+    // `TENON_DEVICE_LOST` speaks only of `device`: if the other is lost, the status is
+    // `TENON_FAILED`. A failure queues nothing and leaves the stream usable. Any thread.
+    tenon_status (*copy_peer)(tenon_device *device,
+                              tenon_stream *stream,
+                              tenon_device *to_device,
+                              uint64_t to,
+                              tenon_device *from_device,
+                              uint64_t from,
+                              uint64_t length,
+                              tenon_error *error);
+} tenon_peer_copy;
+
+// ---- Extension: host-callback/1 -----------------------------------------------------------------
+
+// The name under which a plugin's `get_extension` gives `tenon_host_callback`.
+#define TENON_HOST_CALLBACK "host-callback/1"
+
+// A function that runs on the host in a stream's order. It calls neither the plugin nor its driver,
+// and waits for no other work: a driver may run the callbacks of all streams in turn.
+typedef void (*tenon_host_fn)(void *data);
+
+// The table of the `host-callback/1` extension, which calls a function in a stream's order.
+typedef struct tenon_host_callback {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Has `function(data)` called once, after the stream's earlier work and before its later work
+    // (CALLBACK-01). It counts as work until it returns (CALLBACK-02). It may run on any thread,
+    // also inside this call or one that waits. The stream is never null.
+    //
+    // On a lost device it may never run, and it does not start once a call has given
+    // `TENON_DEVICE_LOST`. A failure queues nothing and leaves the stream usable. Any thread.
+    tenon_status (*callback_enqueue)(tenon_device *device,
+                                     tenon_stream *stream,
+                                     tenon_host_fn function,
+                                     void *data,
+                                     tenon_error *error);
+} tenon_host_callback;
+
+// ---- Extension: managed-memory/1 ----------------------------------------------------------------
+
+// The name under which a plugin's `get_extension` gives `tenon_managed_memory`.
+#define TENON_MANAGED_MEMORY "managed-memory/1"
+
+// The table of the `managed-memory/1` extension, whose memory the host and the device both address.
+typedef struct tenon_managed_memory {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Allocates memory, not cleared, whose address is both a host pointer and a device address. The
+    // host may touch it whenever no unfinished work uses it (MANAGED-01), and ends it with
+    // `managed_free`, or `device_close` does. A length of 0 gives the address 0 (MANAGED-02). No
+    // flag is defined.
+    //
+    // After `TENON_OUT_OF_MEMORY` the device is still usable. Any thread.
+    tenon_status (*managed_alloc)(tenon_device *device,
+                                  uint64_t length,
+                                  uint32_t flags,
+                                  uint64_t *address,
+                                  tenon_error *error);
+
+    // Frees a managed allocation that no unfinished work uses. Freeing the address 0 succeeds. It
+    // may wait for the device's other work.
+    //
+    // The address is invalid afterwards, also on failure. Any thread.
+    tenon_status (*managed_free)(tenon_device *device, uint64_t address, tenon_error *error);
+} tenon_managed_memory;
+
+// ---- Extension: strided-copy/1 ------------------------------------------------------------------
+
+// The name under which a plugin's `get_extension` gives `tenon_strided_copy`.
+#define TENON_STRIDED_COPY "strided-copy/1"
+
+// From host memory, pinned or not, to device memory or a global.
+#define TENON_COPY_TO_DEVICE 1
+
+// From device memory or a global to host memory, pinned or not.
+#define TENON_COPY_TO_HOST 2
+
+// Between device memory or globals.
+#define TENON_COPY_ON_DEVICE 3
+
+// A copy in two or three dimensions. Byte `x` of row `y` of slice `z` goes to `to + x + y *
+// to_pitch[0] + z * to_pitch[1]`, from the like place after `from`.
+//
+// On each side a row fits in `pitch[0]`, and `pitch[0] * extent[1]` is at most `pitch[1]`, also
+// when there is only one row or slice. No byte is both read and written.
+typedef struct tenon_strided_desc {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // None is defined; any bit gives `TENON_UNSUPPORTED`.
+    uint32_t flags;
+    // One of `TENON_COPY_*`; any other gives `TENON_UNSUPPORTED`.
+    uint32_t direction;
+    // Zero.
+    uint32_t reserved;
+    // The first byte to write: a device address, or a host pointer as an integer.
+    uint64_t to;
+    // The first byte to read: a device address, or a host pointer as an integer.
+    uint64_t from;
+    // The bytes in a row, the rows in a slice, and the slices.
+    uint64_t extent[3];
+    // The bytes from one row of the destination to the next, and from one slice to the next.
+    uint64_t to_pitch[2];
+    // The bytes from one row of the source to the next, and from one slice to the next.
+    uint64_t from_pitch[2];
+} tenon_strided_desc;
+
+// The table of the `strided-copy/1` extension, which copies in two and three dimensions.
+typedef struct tenon_strided_copy {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Copies the rows that `*desc` describes, at any alignment and any pitch, and touches nothing
+    // between them (STRIDED-01). The memory stays borrowed until the work has finished. An extent
+    // of 0 succeeds whatever the addresses and pitches are (STRIDED-02).
+    //
+    // A failure leaves the stream usable. If the plugin has split the copy, the part that it had
+    // queued still runs. Any thread.
+    tenon_status (*copy_strided)(tenon_device *device,
+                                 tenon_stream *stream,
+                                 const struct tenon_strided_desc *desc,
+                                 tenon_error *error);
+} tenon_strided_copy;
+
+// ---- Extension: pattern-fill/1 ------------------------------------------------------------------
+
+// The name under which a plugin's `get_extension` gives `tenon_pattern_fill`.
+#define TENON_PATTERN_FILL "pattern-fill/1"
+
+// The table of the `pattern-fill/1` extension, which fills memory with a pattern of any length.
+typedef struct tenon_pattern_fill {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Fills a range of device memory or a global, at any alignment, with copies of a pattern
+    // (FILL-01). The pattern is not empty, and is captured before the call returns (FILL-02).
+    // `length` is a multiple of `pattern_length`; a length of 0 succeeds whatever the address is.
+    //
+    // A failure leaves the stream usable. If the plugin has split the fill, the part that it had
+    // queued still runs. Any thread.
+    tenon_status (*fill_pattern)(tenon_device *device,
+                                 tenon_stream *stream,
+                                 uint64_t to,
+                                 const void *pattern,
+                                 uint64_t pattern_length,
+                                 uint64_t length,
+                                 tenon_error *error);
+} tenon_pattern_fill;
+
+// ---- Extension: device-limits/1 -----------------------------------------------------------------
+
+// The name under which a plugin's `get_extension` gives `tenon_device_limits`.
+#define TENON_DEVICE_LIMITS "device-limits/1"
+
+// The bytes of stack for each thread of a kernel.
+#define TENON_LIMIT_STACK_SIZE 1
+
+// The bytes of the heap behind a kernel's `malloc`.
+#define TENON_LIMIT_HEAP_SIZE 2
+
+// The table of the `device-limits/1` extension, which sizes what a driver reserves for kernels.
+//
+// A limit that is unknown, or that the driver lacks, gives `TENON_UNSUPPORTED` from both slots
+// (LIMIT-01). A driver may share its limits among all who have the device open.
+typedef struct tenon_device_limits {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Gives the value of a `TENON_LIMIT_*`.
+    //
+    // A failure changes nothing. Any thread.
+    tenon_status (*limit_get)(tenon_device *device,
+                              uint32_t limit,
+                              uint64_t *value,
+                              tenon_error *error);
+
+    // Makes a `TENON_LIMIT_*` at least `value` for later launches (LIMIT-02). It may wait for the
+    // device's work.
+    //
+    // The driver may refuse, as when the value is too large or a kernel has already used the heap.
+    // The old value then stands. Any thread.
+    tenon_status (*limit_set)(tenon_device *device,
+                              uint32_t limit,
+                              uint64_t value,
+                              tenon_error *error);
+} tenon_device_limits;
+
+// ---- Extension of the host: foreign-ranges/1 ----------------------------------------------------
+
+// The name under which the host's `get_extension` gives `tenon_foreign_ranges`.
+#define TENON_FOREIGN_RANGES "foreign-ranges/1"
+
+// The table of the host's `foreign-ranges/1` extension. With it, an extension of the plugin's own
+// tells the host of device memory that it has allocated, so that the host accepts it in copies,
+// fills and launches.
+//
+// `context` is that of `tenon_services`, and `device` is the plugin's own handle. Neither slot
+// calls back into the plugin.
+typedef struct tenon_foreign_ranges {
+    // The size of this struct in bytes.
+    uint32_t size;
+    // Zero.
+    uint32_t reserved;
+    // Tells the host of a range, until `range_remove` or `device_close`. The host never frees it.
+    //
+    // A device without `TENON_CAP_FOREIGN_RANGES` gives `TENON_UNSUPPORTED`. A range that is empty,
+    // starts at 0, wraps around or overlaps one that the host knows gives `TENON_INVALID_ARGUMENT`,
+    // as does a device that is not open. A failure changes nothing. Any thread.
+    tenon_status (*range_add)(void *context,
+                              tenon_device *device,
+                              uint64_t address,
+                              uint64_t length,
+                              tenon_error *error);
+
+    // Withdraws the range that starts at `address`, which no unfinished work uses.
+    //
+    // Any other address gives `TENON_INVALID_ARGUMENT`. A failure changes nothing. Any thread.
+    tenon_status (*range_remove)(void *context,
+                                 tenon_device *device,
+                                 uint64_t address,
+                                 tenon_error *error);
+} tenon_foreign_ranges;
+
 // ---- The manifest -------------------------------------------------------------------------------
 
 // A hash of each version's core types and constants. A host agrees to a version only if it has the
 // same one.
 #define TENON_FINGERPRINT_1_0 "8814f346bffa9781"
 #define TENON_FINGERPRINT_1_1 "88d64eb5d5212e8c"
+#define TENON_FINGERPRINT_1_2 "3da7ba71703f7399"
 
 // Writes the manifest, defines `tenon_manifest` for `tenon_answer`, and declares the entry point as
 // exported and unmangled. Use it once, at file scope, in the file that defines the entry point.
@@ -864,7 +1197,8 @@ typedef struct tenon_identity {
 #define TENON_TEXT_(...) #__VA_ARGS__
 #define TENON_LAYOUTS_ \
     "\"1.0\" = \"" TENON_FINGERPRINT_1_0 "\"" ", " \
-    "\"1.1\" = \"" TENON_FINGERPRINT_1_1 "\""
+    "\"1.1\" = \"" TENON_FINGERPRINT_1_1 "\"" ", " \
+    "\"1.2\" = \"" TENON_FINGERPRINT_1_2 "\""
 
 #ifdef __cplusplus
 #define TENON_EXTERN_ extern "C"
@@ -888,6 +1222,23 @@ typedef struct tenon_identity {
 
 // ---- Helpers, which are compiled into the plugin and are no part of the ABI ---------------------
 
+// Each applies the macro `X` to the name of every slot that a version requires. Fill the table with
+// one, and a slot that you forget fails the build:
+//
+//     #define FILL(slot) .slot = acme_##slot,
+//     static const tenon_plugin table = {TENON_SLOTS_1_0(FILL)};
+#define TENON_SLOTS_1_0(X) \
+    X(init) X(shutdown) X(get_extension) X(platform_info) X(device_count) X(device_info) \
+    X(image_check) X(device_open) X(device_close) X(memory_alloc) X(memory_free) X(copy_to_device) \
+    X(copy_to_host) X(copy_on_device) X(fill) X(module_load) X(module_unload) X(global_find) \
+    X(kernel_open) X(kernel_close) X(launch) X(stream_acquire) X(stream_release) X(pool_stats) \
+    X(stream_query) X(stream_sync) X(stream_wait_event) X(event_create) X(event_destroy) \
+    X(event_record) X(event_query) X(event_sync)
+#define TENON_SLOTS_1_1(X) \
+    TENON_SLOTS_1_0(X) X(event_elapsed) X(memory_info) X(kernel_info)
+#define TENON_SLOTS_1_2(X) \
+    TENON_SLOTS_1_1(X)
+
 static inline uint32_t tenon_minor_(const char *version) {
     uint32_t minor = 0;
     for (; *version; version++)
@@ -899,7 +1250,7 @@ static inline uint32_t tenon_minor_(const char *version) {
 // versions and the name come from `manifest` and from what the host offers.
 static inline tenon_status tenon_answer(const tenon_identity *manifest, const tenon_plugin *table,
                                         const tenon_host *host, tenon_plugin *plugin) {
-    static const uint32_t sizes[] = {TENON_PLUGIN_SIZE_1_0, TENON_PLUGIN_SIZE_1_1};
+    static const uint32_t sizes[] = {TENON_PLUGIN_SIZE_1_0, TENON_PLUGIN_SIZE_1_1, TENON_PLUGIN_SIZE_1_2};
     tenon_plugin answer = *table;
     uint32_t minor = tenon_minor_(manifest->abi);
     if (!host || !plugin)
@@ -1013,6 +1364,8 @@ TENON_READER_(tenon_read_services, tenon_services, 8)
 TENON_READER_(tenon_read_device_options, tenon_device_options, 16)
 TENON_READER_(tenon_read_kernel_desc, tenon_kernel_desc, 40)
 TENON_READER_(tenon_read_launch_desc, tenon_launch_desc, 64)
+TENON_READER_(tenon_read_strided_desc, tenon_strided_desc, 88)
+TENON_READER_(tenon_read_foreign_ranges, tenon_foreign_ranges, 24)
 TENON_WRITER_(tenon_write_platform_info, tenon_platform_info, 264)
 TENON_WRITER_(tenon_write_device_info, tenon_device_info, 472)
 TENON_WRITER_(tenon_write_pool_stats, tenon_pool_stats, 32)
@@ -1042,7 +1395,7 @@ TENON_ASSERT_SIZE_(tenon_platform_info, 264);
 TENON_ASSERT_OFFSET_(tenon_platform_info, size, 0);
 TENON_ASSERT_OFFSET_(tenon_platform_info, flags, 4);
 TENON_ASSERT_OFFSET_(tenon_platform_info, driver, 8);
-TENON_ASSERT_SIZE_(tenon_device_info, 472);
+TENON_ASSERT_SIZE_(tenon_device_info, 576);
 TENON_ASSERT_OFFSET_(tenon_device_info, size, 0);
 TENON_ASSERT_OFFSET_(tenon_device_info, kind, 4);
 TENON_ASSERT_OFFSET_(tenon_device_info, capabilities, 8);
@@ -1059,6 +1412,15 @@ TENON_ASSERT_OFFSET_(tenon_device_info, uuid, 104);
 TENON_ASSERT_OFFSET_(tenon_device_info, pci_address, 120);
 TENON_ASSERT_OFFSET_(tenon_device_info, architecture, 152);
 TENON_ASSERT_OFFSET_(tenon_device_info, name, 216);
+TENON_ASSERT_OFFSET_(tenon_device_info, max_allocation_size, 472);
+TENON_ASSERT_OFFSET_(tenon_device_info, timer_frequency, 480);
+TENON_ASSERT_OFFSET_(tenon_device_info, warp_size, 488);
+TENON_ASSERT_OFFSET_(tenon_device_info, max_resident_threads, 492);
+TENON_ASSERT_OFFSET_(tenon_device_info, clock_mhz, 496);
+TENON_ASSERT_OFFSET_(tenon_device_info, memory_clock_mhz, 500);
+TENON_ASSERT_OFFSET_(tenon_device_info, vendor_id, 504);
+TENON_ASSERT_OFFSET_(tenon_device_info, reserved, 508);
+TENON_ASSERT_OFFSET_(tenon_device_info, vendor, 512);
 TENON_ASSERT_SIZE_(tenon_device_options, 16);
 TENON_ASSERT_OFFSET_(tenon_device_options, size, 0);
 TENON_ASSERT_OFFSET_(tenon_device_options, flags, 4);
@@ -1082,11 +1444,13 @@ TENON_ASSERT_OFFSET_(tenon_kernel_desc, param_count, 24);
 TENON_ASSERT_OFFSET_(tenon_kernel_desc, param_stride, 28);
 TENON_ASSERT_OFFSET_(tenon_kernel_desc, args_size, 32);
 TENON_ASSERT_OFFSET_(tenon_kernel_desc, reserved, 36);
-TENON_ASSERT_SIZE_(tenon_kernel_info, 16);
+TENON_ASSERT_SIZE_(tenon_kernel_info, 32);
 TENON_ASSERT_OFFSET_(tenon_kernel_info, size, 0);
 TENON_ASSERT_OFFSET_(tenon_kernel_info, max_block_threads, 4);
 TENON_ASSERT_OFFSET_(tenon_kernel_info, max_shared_size, 8);
 TENON_ASSERT_OFFSET_(tenon_kernel_info, suggested_block_threads, 12);
+TENON_ASSERT_OFFSET_(tenon_kernel_info, required_block, 16);
+TENON_ASSERT_OFFSET_(tenon_kernel_info, reserved, 28);
 TENON_ASSERT_SIZE_(tenon_launch_desc, 64);
 TENON_ASSERT_OFFSET_(tenon_launch_desc, size, 0);
 TENON_ASSERT_OFFSET_(tenon_launch_desc, flags, 4);
@@ -1155,6 +1519,53 @@ TENON_ASSERT_OFFSET_(tenon_native_handles, size, 0);
 TENON_ASSERT_OFFSET_(tenon_native_handles, api, 4);
 TENON_ASSERT_OFFSET_(tenon_native_handles, device_handles, 8);
 TENON_ASSERT_OFFSET_(tenon_native_handles, stream_handle, 16);
+TENON_ASSERT_SIZE_(tenon_host_memory, 32);
+TENON_ASSERT_OFFSET_(tenon_host_memory, size, 0);
+TENON_ASSERT_OFFSET_(tenon_host_memory, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_host_memory, host_register, 8);
+TENON_ASSERT_OFFSET_(tenon_host_memory, host_unregister, 16);
+TENON_ASSERT_OFFSET_(tenon_host_memory, device_address, 24);
+TENON_ASSERT_SIZE_(tenon_peer_copy, 16);
+TENON_ASSERT_OFFSET_(tenon_peer_copy, size, 0);
+TENON_ASSERT_OFFSET_(tenon_peer_copy, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_peer_copy, copy_peer, 8);
+TENON_ASSERT_SIZE_(tenon_host_callback, 16);
+TENON_ASSERT_OFFSET_(tenon_host_callback, size, 0);
+TENON_ASSERT_OFFSET_(tenon_host_callback, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_host_callback, callback_enqueue, 8);
+TENON_ASSERT_SIZE_(tenon_managed_memory, 24);
+TENON_ASSERT_OFFSET_(tenon_managed_memory, size, 0);
+TENON_ASSERT_OFFSET_(tenon_managed_memory, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_managed_memory, managed_alloc, 8);
+TENON_ASSERT_OFFSET_(tenon_managed_memory, managed_free, 16);
+TENON_ASSERT_SIZE_(tenon_strided_desc, 88);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, size, 0);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, flags, 4);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, direction, 8);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, reserved, 12);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, to, 16);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, from, 24);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, extent, 32);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, to_pitch, 56);
+TENON_ASSERT_OFFSET_(tenon_strided_desc, from_pitch, 72);
+TENON_ASSERT_SIZE_(tenon_strided_copy, 16);
+TENON_ASSERT_OFFSET_(tenon_strided_copy, size, 0);
+TENON_ASSERT_OFFSET_(tenon_strided_copy, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_strided_copy, copy_strided, 8);
+TENON_ASSERT_SIZE_(tenon_pattern_fill, 16);
+TENON_ASSERT_OFFSET_(tenon_pattern_fill, size, 0);
+TENON_ASSERT_OFFSET_(tenon_pattern_fill, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_pattern_fill, fill_pattern, 8);
+TENON_ASSERT_SIZE_(tenon_device_limits, 24);
+TENON_ASSERT_OFFSET_(tenon_device_limits, size, 0);
+TENON_ASSERT_OFFSET_(tenon_device_limits, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_device_limits, limit_get, 8);
+TENON_ASSERT_OFFSET_(tenon_device_limits, limit_set, 16);
+TENON_ASSERT_SIZE_(tenon_foreign_ranges, 24);
+TENON_ASSERT_OFFSET_(tenon_foreign_ranges, size, 0);
+TENON_ASSERT_OFFSET_(tenon_foreign_ranges, reserved, 4);
+TENON_ASSERT_OFFSET_(tenon_foreign_ranges, range_add, 8);
+TENON_ASSERT_OFFSET_(tenon_foreign_ranges, range_remove, 16);
 
 #ifdef __cplusplus
 }

@@ -76,7 +76,7 @@ impl Sources {
         let mut files = vec![
             File::new("headers/tenon/plugin.h", plugin_header::header(plugin, &minors)?),
             File::new("headers/tenon/runtime.h", self.runtime.header()?),
-            File::new("abi/src/layouts.rs", plugin_header::layouts(&minors)?),
+            File::new("abi/src/layouts.rs", plugin_header::layouts(plugin, &minors)?),
             File::new(spec::PAGE, spec::page(plugin, &minors)?),
         ];
         let minors = self.runtime_history.minors();

@@ -1,18 +1,18 @@
 //! The plugin ABI as `abi/` declares it now: its parts, its snapshot and its fingerprint.
 
 use abi_stable::StableAbi;
-use abi_stable::type_layout::TypeLayout;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cbindgen::{Bindings, ir};
+use heck::ToSnakeCase;
 use sha2::{Digest, Sha256};
 use tenon_abi as abi;
-use tenon_formats::snapshot::{Item, SCHEMA, Snapshot};
+use tenon_formats::snapshot::{Item, SCHEMA, Snapshot, Struct};
 
 use crate::bind::Names;
 use crate::describe::{Declaration, Extent, describe};
 
 /// The source files in an order in which C can declare them, each with its heading.
-pub const SOURCES: [(&str, &str); 8] = [
+pub const SOURCES: [(&str, &str); 16] = [
     ("abi/src/status.rs", "Statuses and errors"),
     ("abi/src/platform.rs", "Instances and host services"),
     ("abi/src/device.rs", "Devices and memory"),
@@ -20,29 +20,19 @@ pub const SOURCES: [(&str, &str); 8] = [
     ("abi/src/stream.rs", "Streams and events"),
     ("abi/src/table.rs", "The plugin's table"),
     ("abi/src/handshake.rs", "The handshake"),
-    (EXTENSION, "Extension: native-handles/1"),
+    ("abi/src/native.rs", "Extension: native-handles/1"),
+    ("abi/src/extension/host_memory.rs", "Extension: host-memory/1"),
+    ("abi/src/extension/peer_copy.rs", "Extension: peer-copy/1"),
+    ("abi/src/extension/host_callback.rs", "Extension: host-callback/1"),
+    ("abi/src/extension/managed_memory.rs", "Extension: managed-memory/1"),
+    ("abi/src/extension/strided_copy.rs", "Extension: strided-copy/1"),
+    ("abi/src/extension/pattern_fill.rs", "Extension: pattern-fill/1"),
+    ("abi/src/extension/device_limits.rs", "Extension: device-limits/1"),
+    ("abi/src/extension/foreign_ranges.rs", "Extension of the host: foreign-ranges/1"),
 ];
-const EXTENSION: &str = "abi/src/native.rs";
 
 /// The statuses from this one up never cross the plugin boundary.
 const FIRST_RUNTIME_STATUS: i32 = abi::status::UNINITIALIZED;
-
-const LAYOUTS: [&TypeLayout; 14] = [
-    abi::DeviceInfo::LAYOUT,
-    abi::DeviceOptions::LAYOUT,
-    abi::Error::LAYOUT,
-    abi::Host::LAYOUT,
-    abi::KernelDesc::LAYOUT,
-    abi::KernelInfo::LAYOUT,
-    abi::LaunchDesc::LAYOUT,
-    abi::MemoryInfo::LAYOUT,
-    abi::Param::LAYOUT,
-    abi::PlatformInfo::LAYOUT,
-    abi::Plugin::LAYOUT,
-    abi::PoolStats::LAYOUT,
-    abi::Services::LAYOUT,
-    abi::native::NativeHandles::LAYOUT,
-];
 
 /// One source file.
 pub struct Part {
@@ -65,9 +55,27 @@ impl PluginAbi {
         for (file, title) in SOURCES {
             let bindings = names.bind(file)?;
             let declarations = describe(&bindings, &measure).context(file)?;
-            parts.push(Part { title, bindings, declarations, is_core: file != EXTENSION });
+            let is_core = !title.starts_with("Extension");
+            parts.push(Part { title, bindings, declarations, is_core });
         }
-        Ok(Self { names, parts })
+        let plugin = Self { names, parts };
+        for name in abi::STRUCTS.iter().map(|it| it.layout.name()) {
+            ensure!(
+                plugin.layout(name).is_some(),
+                "add the file of {name} to SOURCES in {}",
+                file!()
+            );
+        }
+        Ok(plugin)
+    }
+
+    /// The layout of a struct, given its name in Rust.
+    pub fn layout(&self, name: &str) -> Option<&Struct> {
+        let in_c = c_name(name);
+        self.declarations().find_map(|declaration| match &declaration.item {
+            Item::Struct(layout) if declaration.name == in_c => Some(layout),
+            _ => None,
+        })
     }
 
     pub fn declarations(&self) -> impl Iterator<Item = &Declaration> {
@@ -114,11 +122,39 @@ impl PluginAbi {
     }
 }
 
+/// The C name of a type.
+pub fn c_name(name: &str) -> String {
+    format!("tenon_{}", name.to_snake_case())
+}
+
+/// The bytes of the plugin's table in a version, once its constant is seen to say the same.
+pub fn table_size(snapshot: &Snapshot) -> Result<u32> {
+    let abi::Version { major, minor } = snapshot.version;
+    let name = format!("TENON_PLUGIN_SIZE_{major}_{minor}");
+    let size = table(snapshot)?.size;
+    let stated = Item::Constant { value: size.to_string() };
+    ensure!(
+        snapshot.items.get(&name) == Some(&stated),
+        "ABI {major}.{minor} needs the constant {name}, with the value {size}"
+    );
+    Ok(size)
+}
+
+/// The plugin's table in a version.
+pub fn table(snapshot: &Snapshot) -> Result<&Struct> {
+    match snapshot.items.get("tenon_plugin") {
+        Some(Item::Struct(layout)) => Ok(layout),
+        _ => bail!("ABI {} has no struct tenon_plugin", snapshot.version),
+    }
+}
+
 /// Takes the fields' extents from what the Rust compiler laid out.
 fn measure(source: &ir::Struct) -> Result<Vec<Extent>> {
     let name = source.path.name();
-    let layout = LAYOUTS.iter().find(|layout| layout.name() == name);
-    let layout = layout.with_context(|| format!("add {name} to LAYOUTS in {}", file!()))?;
+    // `Param` is the one struct that has no `size`.
+    let mut layouts = abi::STRUCTS.iter().map(|it| it.layout).chain([abi::Param::LAYOUT]);
+    let layout = layouts.find(|layout| layout.name() == name);
+    let layout = layout.with_context(|| format!("add {name} to the list in abi/src/structs.rs"))?;
     let fields = layout.get_fields().context("not a struct")?;
     ensure!(
         fields.iter().map(|field| field.name()).eq(source.fields.iter().map(|field| &field.name)),

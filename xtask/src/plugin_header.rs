@@ -1,25 +1,14 @@
-//! Writes `tenon/plugin.h`, and the same fingerprints for Rust.
+//! Writes `tenon/plugin.h`, and the lists that the `tenon-abi` crate shares with it.
 
-use anyhow::Result;
-use tenon_abi::{self as abi, Growable};
-use tenon_formats::snapshot::Snapshot;
+use anyhow::{Context, Result};
+use heck::ToSnakeCase;
+use tenon_abi::{self as abi, Growable, Role};
+use tenon_formats::snapshot::{Field, Snapshot, Type};
 
 use crate::bind::{fill, section};
 use crate::describe::assertions;
-use crate::plugin_abi::PluginAbi;
-
-/// The structs that a plugin reads or writes, each with the least size that a host may state.
-const SIZED: [(&str, &str, u32); 9] = [
-    ("READER", "services", abi::Services::MIN_SIZE),
-    ("READER", "device_options", abi::DeviceOptions::MIN_SIZE),
-    ("READER", "kernel_desc", abi::KernelDesc::MIN_SIZE),
-    ("READER", "launch_desc", abi::LaunchDesc::MIN_SIZE),
-    ("WRITER", "platform_info", abi::PlatformInfo::MIN_SIZE),
-    ("WRITER", "device_info", abi::DeviceInfo::MIN_SIZE),
-    ("WRITER", "pool_stats", abi::PoolStats::MIN_SIZE),
-    ("WRITER", "memory_info", abi::MemoryInfo::MIN_SIZE),
-    ("WRITER", "kernel_info", abi::KernelInfo::MIN_SIZE),
-];
+use crate::plugin_abi::{PluginAbi, table, table_size};
+use crate::text::wrap;
 
 /// `minors` has the snapshot of each minor version of the current major, from 0 up.
 pub fn header(plugin: &PluginAbi, minors: &[Snapshot]) -> Result<String> {
@@ -35,10 +24,6 @@ pub fn header(plugin: &PluginAbi, minors: &[Snapshot]) -> Result<String> {
     let layouts = each(" \", \" \\\n    ", &|snapshot, suffix| {
         format!(r#""\"{}\" = \"" TENON_FINGERPRINT_{suffix} "\"""#, snapshot.version)
     });
-    let sized = SIZED.map(|(role, name, least)| {
-        let verb = if role == "READER" { "read" } else { "write" };
-        format!("TENON_{role}_(tenon_{verb}_{name}, tenon_{name}, {least})")
-    });
     fill(
         "plugin.h.in",
         &[
@@ -47,16 +32,69 @@ pub fn header(plugin: &PluginAbi, minors: &[Snapshot]) -> Result<String> {
             ("LAYOUTS", &layouts),
             ("TABLE_SIZES", &each(", ", &|_, suffix| format!("TENON_PLUGIN_SIZE_{suffix}"))),
             ("ERROR_MIN_SIZE", &abi::Error::MIN_SIZE.to_string()),
-            ("SIZED", &sized.join("\n")),
+            ("SLOTS", &slot_macros(minors)?),
+            ("SIZED", &readers_and_writers()),
             ("ASSERTIONS", &assertions(&declarations)),
         ],
     )
 }
 
+/// For each version, a macro that lists the slots which it requires.
+fn slot_macros(minors: &[Snapshot]) -> Result<String> {
+    let mut macros = Vec::new();
+    let mut earlier: Option<(String, u32)> = None;
+    for snapshot in minors {
+        let name = format!("TENON_SLOTS_{}_{}(X)", snapshot.version.major, snapshot.version.minor);
+        let (before, start) = earlier.unwrap_or_default();
+        let table = table(snapshot)?;
+        let added = table.fields.iter().filter(|field| field.offset >= start && is_slot(field));
+        let body: String = added.map(|field| format!(" X({})", field.name)).collect();
+        let body = wrap(&(before + &body), 94).replace('\n', " \\\n    ");
+        macros.push(format!("#define {name} \\\n    {body}"));
+        earlier = Some((name, table.size));
+    }
+    Ok(macros.join("\n"))
+}
+
+fn readers_and_writers() -> String {
+    let helper = |listed: &abi::Listed| {
+        let (helper, verb) = match listed.role {
+            Role::PluginReads => ("READER", "read"),
+            Role::PluginWrites => ("WRITER", "write"),
+            Role::Other => return None,
+        };
+        let (name, least) = (listed.layout.name().to_snake_case(), listed.min_size);
+        Some(format!("TENON_{helper}_(tenon_{verb}_{name}, tenon_{name}, {least})\n"))
+    };
+    abi::STRUCTS.iter().filter_map(helper).collect()
+}
+
 /// `abi/src/layouts.rs`.
-pub fn layouts(minors: &[Snapshot]) -> Result<String> {
+pub fn layouts(plugin: &PluginAbi, minors: &[Snapshot]) -> Result<String> {
     let lines = minors.iter().map(|s| format!("    \"{}\", // {}\n", fingerprint(s), s.version));
-    fill("layouts.rs.in", &[("FINGERPRINTS", &lines.collect::<String>())])
+    let sizes = minors.iter().map(|snapshot| Ok(table_size(snapshot)?.to_string()));
+    let mut slots = String::new();
+    for name in abi::STRUCTS.iter().map(|it| it.layout.name()) {
+        let fields = &plugin.layout(name).context(name)?.fields;
+        if fields.iter().any(is_slot) {
+            let pointers = fields.iter().filter(|field| field.offset >= 8);
+            let names: Vec<_> = pointers.map(|field| field.name.as_str()).collect();
+            let names = wrap(&names.join(" "), 80).replace('\n', "\n        ");
+            slots += &format!("    (\"{name}\", \"{names}\"),\n");
+        }
+    }
+    fill(
+        "layouts.rs.in",
+        &[
+            ("FINGERPRINTS", &lines.collect::<String>()),
+            ("TABLE_SIZES", &sizes.collect::<Result<Vec<_>>>()?.join(", ")),
+            ("SLOTS", &slots),
+        ],
+    )
+}
+
+fn is_slot(field: &Field) -> bool {
+    matches!(field.ty, Type::Function(_))
 }
 
 fn fingerprint(snapshot: &Snapshot) -> &str {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tenon_formats::snapshot::{Item, Signature, Snapshot, Struct, Type, declare};
 
 use crate::describe::Declaration;
-use crate::plugin_abi::PluginAbi;
+use crate::plugin_abi::{PluginAbi, table_size};
 use crate::text::{read, wrap};
 
 pub const PAGE: &str = "docs/spec.md";
@@ -55,13 +55,9 @@ pub fn page(plugin: &PluginAbi, minors: &[Snapshot]) -> Result<String> {
 fn versions(minors: &[Snapshot]) -> Result<String> {
     let mut text =
         "| Version | Fingerprint | Bytes of `tenon_plugin` |\n|---|---|---|\n".to_owned();
-    for Snapshot { version, fingerprint, items, .. } in minors {
-        let name = format!("TENON_PLUGIN_SIZE_{}_{}", version.major, version.minor);
-        let Some(Item::Constant { value }) = items.get(&name) else {
-            anyhow::bail!("ABI {version} needs the constant {name}")
-        };
+    for snapshot @ Snapshot { version, fingerprint, .. } in minors {
         let fingerprint = fingerprint.as_deref().unwrap_or_default();
-        writeln!(text, "| {version} | `{fingerprint}` | {value} |")?;
+        writeln!(text, "| {version} | `{fingerprint}` | {} |", table_size(snapshot)?)?;
     }
     Ok(text)
 }

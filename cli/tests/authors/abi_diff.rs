@@ -259,7 +259,7 @@ fn what_is_not_a_snapshot_gets_a_reason() {
     let folder = tempfile::tempdir().unwrap();
     command("mkfifo").arg(folder.path().join("fifo")).run().success();
     for (new, why) in [
-        ("1.999", "does not know version 1.999 of the plugin interface, only 1.0, 1.1"),
+        ("1.999", "does not know version 1.999 of the plugin interface, only 1.0, 1.1, 1.2"),
         ("1.0.0", "1.0.0 is not a version such as 1.0, and cannot be read"),
         (".", "cannot be read"),
         ("fifo", "fifo: not a snapshot"),

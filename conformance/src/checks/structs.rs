@@ -46,7 +46,7 @@ enum Pose {
 fn size_at<T: Growable>(version: Version) -> u32 {
     match version.minor {
         // The bootstrap and the services may be cut to 8 bytes, which other checks try.
-        0 if T::MIN_SIZE > 8 => T::MIN_SIZE,
+        0 | 1 if T::MIN_SIZE > 8 => T::MIN_SIZE,
         _ => size_of::<T>() as u32,
     }
 }

@@ -41,7 +41,7 @@ pub unsafe extern "C" fn register<P: Platform>(
     let (Some(agreed), Some(size)) = (agreed, size.filter(|&size| size <= capacity)) else {
         return status::VERSION_MISMATCH;
     };
-    let table = Plugin { size, abi_major: agreed.major, abi_minor: agreed.minor, ..table::<P>() };
+    let table = table::<P>(agreed, size);
     // SAFETY: `size` is within both our table and the host's.
     unsafe {
         plugin.cast::<u8>().copy_from_nonoverlapping((&raw const table).cast(), size as usize)
@@ -56,8 +56,12 @@ impl<P: Platform> Names<P> {
     const VERSION: &'static [u8] = &zero_padded::<{ VERSION_MAX + 1 }>(P::MANIFEST.version);
 }
 
-fn table<P: Platform>() -> Plugin {
+/// Names every field, so that a slot which the ABI gains fails the build until it is filled here.
+fn table<P: Platform>(agreed: Version, size: u32) -> Plugin {
     Plugin {
+        size,
+        abi_major: agreed.major,
+        abi_minor: agreed.minor,
         name: Names::<P>::NAME.as_ptr().cast(),
         version: Names::<P>::VERSION.as_ptr().cast(),
         init: Some(platform::init::<P>),
@@ -95,7 +99,6 @@ fn table<P: Platform>() -> Plugin {
         event_elapsed: Some(stream::event_elapsed::<P::Device>),
         memory_info: Some(memory::info::<P::Device>),
         kernel_info: Some(kernel::info::<P::Device>),
-        ..Plugin::default()
     }
 }
 
