@@ -17,8 +17,10 @@ use crate::segments::{bytes_at, dynamic_value};
 
 type Header = FileHeader64<Le>;
 
-/// The symbol that marks a `cpu-grid` image. The kernel `k` is the symbol `tenon_grid1_k`.
+/// The symbol that marks a `cpu-grid` image.
 pub const GRID_MARKER: &str = "tenon_grid1";
+/// In such an image, the kernel `k` is the symbol with this before `k`.
+pub const GRID_KERNEL_PREFIX: &str = "tenon_grid1_";
 
 /// How an image's kernels are called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,8 @@ pub enum Error {
     Truncated { length: usize, needed: u64 },
     #[error("the image is damaged: {0}")]
     Damaged(&'static str),
+    #[error("the host has no memory for the image's symbols")]
+    OutOfMemory,
 }
 
 /// A whole shared object for this machine.
@@ -193,6 +197,7 @@ impl<'a> Tables<'a> {
                 .ok_or(Error::Damaged("its symbols' names overlap too much"))?;
             let info_at =
                 start + index * size_of_val(symbol) + std::mem::offset_of!(Sym64<Le>, st_info);
+            symbols.try_reserve(1).map_err(|_| Error::OutOfMemory)?;
             symbols.push(Symbol {
                 name,
                 is_function,

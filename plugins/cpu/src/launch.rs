@@ -1,9 +1,9 @@
 //! Opens kernels of both formats, and launches them.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr;
 
-use tenon_formats::cpu_image::{GRID_MARKER, Kind};
+use tenon_formats::cpu_image::{GRID_KERNEL_PREFIX, Kind};
 use tenon_sdk::{Error, KernelInfo, Kernels, Launch, Result, Signature, status};
 
 use crate::device::Device;
@@ -22,19 +22,19 @@ impl Kernels for Device {
     fn open_kernel(&self, module: &Module, signature: &Signature<'_>) -> Result<Kernel> {
         let name = signature.name();
         let missing =
-            || Error::new(status::NOT_FOUND, format!("the module has no kernel {name:?}"));
+            || Error::new(status::NOT_FOUND, format_args!("the module has no kernel {name:?}"));
         match module.kind {
             Kind::Function => {
-                let symbol = module.symbol(name).filter(|it| it.is_function).ok_or_else(missing)?;
+                let symbol = module.symbol("", name).filter(|(_, it)| it.is_function);
+                let (address, _) = symbol.ok_or_else(missing)?;
                 signature.expect_layout(signature.layout().zip(0..).map(|(_, n)| (8 * n, 8)))?;
-                let function = ptr::with_exposed_provenance::<c_void>(symbol.address);
+                let function = ptr::with_exposed_provenance::<c_void>(address);
                 Ok(Kernel::function(function, signature.unpadded_size()))
             }
             Kind::Grid => {
-                let symbol = CString::new([GRID_MARKER.as_bytes(), b"_", name.to_bytes()].concat());
-                let symbol = symbol.ok().and_then(|symbol| module.symbol(&symbol));
-                let symbol = symbol.filter(|it| it.size >= size_of::<GridKernel>() as u64);
-                let address = symbol.ok_or_else(missing)?.address;
+                let symbol = module.symbol(GRID_KERNEL_PREFIX, name);
+                let symbol = symbol.filter(|(_, it)| it.size >= size_of::<GridKernel>() as u64);
+                let (address, _) = symbol.ok_or_else(missing)?;
                 // SAFETY: the format says that such a symbol is a `tenon_cpu_kernel`.
                 let kernel = unsafe { &*ptr::with_exposed_provenance::<GridKernel>(address) };
                 signature.expect_layout(kernel.layout())?;
@@ -51,7 +51,7 @@ impl Kernels for Device {
             match *stream {
                 Stream::Immediate => call.run(launch.args, |grid| self.scheduler.spread(grid)),
                 Stream::Queued(queue) => {
-                    self.scheduler.submit(queue, Task::Call(call), launch.args)
+                    self.scheduler.submit(queue, Task::Call(call), launch.args)?
                 }
             }
         }

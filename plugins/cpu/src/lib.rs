@@ -6,19 +6,24 @@
 //!
 //! - **No thread before work needs one.** A small blocking launch runs on its caller's thread, and
 //!   takes no lock. Workers start for queued work and for grids worth spreading.
-//! - **Whoever waits, works.** A thread that waits for a stream runs what no worker has begun. That
-//!   makes a launch followed by a sync cheap, and a constructor never depends on another thread.
-//! - **Each load is a private copy**, opened from memory, so it has its own globals and leaves no
-//!   file behind.
+//! - **A thread that waits for a stream runs what no worker has begun.** That makes a launch
+//!   followed by a sync cheap, and a constructor never depends on another thread.
+//! - **Each load is a private copy**, so it has its own globals. It leaves no file behind, and holds
+//!   no descriptor unless a debugger or a sanitizer needs one.
+//! - **A full heap is a status.** After `init`, what a call allocates may fail, and waiting,
+//!   releasing and closing need no memory.
 
 mod device;
+mod errors;
 mod function;
 mod kernel;
 mod launch;
 mod memory;
 mod module;
 mod platform;
+mod racy;
 mod scheduler;
+mod settings;
 mod stamp;
 mod stream;
 mod transfer;

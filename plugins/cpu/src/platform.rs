@@ -1,11 +1,13 @@
 //! The platform, and what its devices are.
 
 use std::num::NonZero;
+use std::sync::Arc;
 
 use tenon_formats::machine::Machine;
 use tenon_sdk::{DeviceInfo, Host, Manifest, Platform, Result, abi};
 
 use crate::device::Device;
+use crate::settings::Settings;
 use crate::{function, kernel, memory, module};
 
 /// The CPU plugin.
@@ -13,6 +15,7 @@ use crate::{function, kernel, memory, module};
 pub struct Cpu {
     cores: usize,
     memory_size: u64,
+    settings: Arc<Settings>,
 }
 
 impl Platform for Cpu {
@@ -22,7 +25,7 @@ impl Platform for Cpu {
 
     fn init(_: Host) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Ok(Self { cores, memory_size: memory::installed() })
+        Ok(Self { cores, memory_size: memory::installed(), settings: Settings::read().into() })
     }
 
     fn driver(&self) -> String {
@@ -54,6 +57,6 @@ impl Platform for Cpu {
     }
 
     fn open(&self, _: u32) -> Result<Device> {
-        Ok(Device::new(self.cores, self.memory_size))
+        Device::new(self.cores, self.memory_size, Arc::clone(&self.settings))
     }
 }

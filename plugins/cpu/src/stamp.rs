@@ -1,12 +1,15 @@
 //! The time at which a queue reaches a timed event's record.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Instant;
+
+use triomphe::Arc;
 
 /// Set once its queue has reached it.
 pub(crate) type Time = Arc<OnceLock<Instant>>;
 
-/// A queue's share of a [`Time`]. It has no destructor, so that no other task pays for one.
+/// A queue's reference to a [`Time`]. It has no destructor, so that no other task pays for one.
+#[derive(Clone, Copy)]
 pub(crate) struct Stamp(*const OnceLock<Instant>);
 
 impl Stamp {
@@ -14,12 +17,14 @@ impl Stamp {
         Self(Arc::into_raw(Arc::clone(time)))
     }
 
+    /// Sets the time, and gives up the reference.
+    ///
     /// # Safety
     ///
-    /// It is called once.
+    /// It is called once, on this stamp and its copies.
     #[cold]
-    pub(crate) unsafe fn run(&self) {
-        // SAFETY: `new` gave up this share, and the caller vouches that it is taken back once.
+    pub(crate) unsafe fn run(self) {
+        // SAFETY: `new` made this reference, and the caller vouches that it is taken back once.
         unsafe { Arc::from_raw(self.0) }.get_or_init(Instant::now);
     }
 }

@@ -1,11 +1,12 @@
 //! Streams and events, on the scheduler's queues and marks.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use tenon_sdk::{Result, Streams};
 
 use crate::device::Device;
+use crate::errors::no_memory;
 use crate::scheduler::{Mark, QueueId, Task};
 use crate::stamp::{self, Stamp, Time};
 
@@ -50,22 +51,28 @@ impl Device {
     }
 
     fn has_passed(&self, mark: Option<Mark>) -> Result<bool> {
-        Ok(mark.is_none_or(|mark| self.scheduler.has_passed(mark)))
+        mark.map_or(Ok(true), |mark| self.scheduler.has_passed(mark))
     }
 
     fn wait_for(&self, mark: Option<Mark>) -> Result<()> {
-        if let Some(mark) = mark {
-            self.scheduler.wait_for(mark);
-        }
-        Ok(())
+        mark.map_or(Ok(()), |mark| self.scheduler.wait_for(mark))
     }
 
-    fn stamp(&self, stream: &Stream) -> Time {
-        let Stream::Queued(queue) = *stream else { return Time::new(Instant::now().into()) };
-        let time = Time::default();
-        // SAFETY: a stamp owns what it touches, and a queue runs each task once.
-        unsafe { self.scheduler.submit(queue, Task::Stamp(Stamp::new(&time)), &[]) };
-        time
+    fn stamp(&self, stream: &Stream) -> Result<Time> {
+        let time = Time::try_new(OnceLock::new()).map_err(|_| no_memory("an event's time"))?;
+        let stamp = Stamp::new(&time);
+        // SAFETY: a stamp owns what it touches. It runs once: in the queue, or else here.
+        unsafe {
+            match *stream {
+                Stream::Immediate => stamp.run(),
+                Stream::Queued(queue) => {
+                    self.scheduler
+                        .submit(queue, Task::Stamp(stamp), &[])
+                        .inspect_err(|_| stamp.run())?;
+                }
+            }
+        }
+        Ok(time)
     }
 
     /// When a timed event's latest record finished, if it has.
@@ -81,7 +88,7 @@ impl Streams for Device {
     type Event = Event;
 
     fn create_stream(&self) -> Result<Stream> {
-        Ok(Stream::Queued(self.scheduler.new_queue()))
+        self.scheduler.new_queue().map(Stream::Queued)
     }
 
     #[inline]
@@ -102,7 +109,7 @@ impl Streams for Device {
     }
 
     fn record_event(&self, stream: &Stream, event: &Event) -> Result<()> {
-        let time = event.timed.then(|| self.stamp(stream));
+        let time = event.timed.then(|| self.stamp(stream)).transpose()?;
         // Locked first, or a racing record could put an earlier point in place of a later one.
         let mut record = event.record();
         *record = Record { mark: self.end_of(stream), time };
@@ -113,8 +120,7 @@ impl Streams for Device {
         match (*stream, event.mark()) {
             (Stream::Queued(queue), Some(mark)) => {
                 // SAFETY: a wait touches no memory.
-                unsafe { self.scheduler.submit(queue, Task::Wait(mark), &[]) };
-                Ok(())
+                unsafe { self.scheduler.submit(queue, Task::Wait(mark), &[]) }
             }
             (_, mark) => self.wait_for(mark),
         }

@@ -7,42 +7,54 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use triomphe::Arc;
+
+/// What a thread runs. It is a trait and not a closure, so that starting one allocates nothing.
+pub(super) trait Main: Send + Sync + Sized + 'static {
+    fn main(this: Arc<Self>);
+}
+
 pub(super) struct Thread(libc::pthread_t);
 
 impl Thread {
-    /// Runs `body(shared)` on a new thread, or gives `None` if the system has none to give.
-    ///
-    /// # Safety
-    ///
-    /// `shared` outlives the thread.
-    pub(super) unsafe fn start<T: Sync>(shared: &T, body: fn(&T)) -> Option<Self> {
-        extern "C" fn begin<T>(start: *mut c_void) -> *mut c_void {
-            // SAFETY: `start` made the box for this thread alone, and its caller keeps `shared`.
-            unsafe {
-                let (shared, body) = *Box::from_raw(start.cast::<(*const T, fn(&T))>());
+    /// Gives `None` if the system refuses the thread.
+    pub(super) fn start<T: Main>(shared: Arc<T>) -> Option<Self> {
+        extern "C" fn begin<T: Main>(shared: *mut c_void) -> *mut c_void {
+            // SAFETY: the name is terminated, and `start` gave up this reference to this thread.
+            T::main(unsafe {
                 libc::prctl(libc::PR_SET_NAME, c"tenon-cpu".as_ptr());
-                body(&*shared);
-            }
+                Arc::from_raw(shared.cast::<T>())
+            });
             ptr::null_mut()
         }
 
-        let start = Box::into_raw(Box::new((ptr::from_ref(shared), body)));
+        let shared = Arc::into_raw(shared).cast_mut();
         let mut thread = 0;
-        // SAFETY: the new thread takes the box, or else nobody has.
+        // SAFETY: the new thread takes the reference, or else nobody has.
         unsafe {
             let create =
-                || libc::pthread_create(&mut thread, ptr::null(), begin::<T>, start.cast());
+                || libc::pthread_create(&mut thread, ptr::null(), begin::<T>, shared.cast());
             if with_signals_blocked(create) == 0 {
                 return Some(Self(thread));
             }
-            drop(Box::from_raw(start));
+            drop(Arc::from_raw(shared));
         }
         None
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        // SAFETY: `pthread_self` has no preconditions.
+        self.0 == unsafe { libc::pthread_self() }
     }
 
     pub(super) fn join(self) {
         // SAFETY: the thread is joinable, and `self` is its only handle.
         unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
+    }
+
+    pub(super) fn detach(self) {
+        // SAFETY: as for `join`.
+        unsafe { libc::pthread_detach(self.0) };
     }
 }
 

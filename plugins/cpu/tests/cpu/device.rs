@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicU8;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, slice};
 
@@ -22,21 +23,34 @@ pub struct Device {
     pub table: abi::Plugin,
     instance: *mut abi::Instance,
     pub handle: *mut abi::Device,
-    /// The tests count the process's threads and descriptors, so they take turns.
-    _turn: MutexGuard<'static, ()>,
+    _turn: Option<MutexGuard<'static, ()>>,
+}
+
+/// The tests count the process's threads and descriptors, so they take turns.
+pub fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Device {
     pub fn open() -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        Self::with(Some(take_turn()))
+    }
+
+    /// For a child process, whose parent has taken the turn.
+    pub fn open_in_child() -> Self {
+        Self::with(None)
+    }
+
+    fn with(_turn: Option<MutexGuard<'static, ()>>) -> Self {
         let mut it =
             Self { table: Default::default(), instance: null_mut(), handle: null_mut(), _turn };
-        let host = abi::Host { abi_major: 1, ..Default::default() };
+        let host = abi::Host { abi_major: 1, abi_minor: 1, ..Default::default() };
+        let services = abi::Services { abi_major: 1, abi_minor: 1, ..Default::default() };
         // SAFETY: both structs are whole.
         assert_eq!(unsafe { tenon_sdk::register::<Cpu>(&host, &mut it.table) }, status::OK);
-        assert_eq!(call!(it, init(&Default::default(), 0, &mut it.instance)), status::OK);
-        let options = abi::DeviceOptions { stream_limit: 4, ..Default::default() };
+        assert_eq!(call!(it, init(&services, 0, &mut it.instance)), status::OK);
+        let options = abi::DeviceOptions { stream_limit: 1 << 20, ..Default::default() };
         assert_eq!(call!(it, device_open(it.instance, 3, &options, &mut it.handle)), status::OK);
         it
     }
@@ -82,6 +96,30 @@ impl Device {
 
     pub fn stream(&self) -> *mut abi::Stream {
         output(|stream| call!(self, stream_acquire(self.handle, 0, stream))).unwrap()
+    }
+
+    pub fn event(&self, flags: u32) -> *mut abi::Event {
+        output(|event| call!(self, event_create(self.handle, flags, event))).unwrap()
+    }
+
+    pub fn sync(&self, stream: *mut abi::Stream) -> Status {
+        call!(self, stream_sync(self.handle, stream))
+    }
+
+    /// Queues a small task, which sets a byte to 1.
+    pub fn touch(&self, stream: *mut abi::Stream, byte: &AtomicU8) -> Status {
+        call!(self, fill(self.handle, stream, byte.as_ptr() as u64, 1, 1))
+    }
+
+    /// A kernel that sets its argument, an `AtomicU8`, to 1 and returns once that is 2.
+    pub fn gate_kernel(&self) -> *mut abi::Kernel {
+        let source = "#include <unistd.h>
+            void gate(_Atomic char *state) {
+                char closed = 0;
+                __atomic_compare_exchange_n((char *)state, &closed, 1, 0, 5, 5);
+                while (*state != 2) usleep(200);
+            }";
+        self.kernel(self.load(&image(Cc::c(), "k.c", source)).unwrap(), c"gate", 1).unwrap()
     }
 
     pub fn launch(

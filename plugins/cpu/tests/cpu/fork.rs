@@ -1,0 +1,85 @@
+//! A forked child has none of the workers, whatever they were doing.
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::thread;
+
+use tenon_sdk::{abi, status};
+
+use crate::child::{end_thread, in_child};
+use crate::device::{Device, call, take_turn};
+
+#[test]
+fn work_left_in_the_parent_is_lost_to_the_child_and_finished_work_is_not() {
+    let device = Device::open();
+    let (gate, state, byte) = (device.gate_kernel(), AtomicU8::new(0), AtomicU8::new(0));
+    let [busy, blocked, idle] = [(); 3].map(|()| device.stream());
+    let [before, after] = [(); 2].map(|()| device.event(abi::EVENT_TIMING));
+    assert_eq!(call!(device, event_record(device.handle, busy, before)), status::OK);
+    assert_eq!(device.launch(busy, gate, 1, &[state.as_ptr() as u64]), status::OK);
+    assert_eq!(call!(device, event_record(device.handle, busy, after)), status::OK);
+    assert_eq!(call!(device, stream_wait_event(device.handle, blocked, after)), status::OK);
+    while state.load(SeqCst) == 0 {
+        thread::yield_now();
+    }
+
+    let uses_of_lost_work: [&dyn Fn() -> abi::Status; 7] = [
+        &|| device.sync(busy),
+        &|| device.sync(blocked),
+        &|| device.touch(blocked, &byte),
+        &|| call!(device, stream_query(device.handle, busy, &mut 0)),
+        &|| call!(device, event_sync(device.handle, after)),
+        &|| call!(device, stream_wait_event(device.handle, idle, after)),
+        &|| call!(device, event_elapsed(device.handle, before, after, &mut 0)),
+    ];
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        for (index, use_of_lost_work) in uses_of_lost_work.iter().enumerate() {
+            in_child(|| {
+                assert_eq!(call!(device, event_sync(device.handle, before)), status::OK);
+                assert_eq!(device.touch(null_mut(), &byte), status::OK);
+                assert_eq!(
+                    (device.touch(idle, &byte), device.sync(idle)),
+                    (status::OK, status::OK)
+                );
+                assert_eq!(use_of_lost_work(), status::DEVICE_LOST, "use {index}");
+                assert_eq!(call!(device, device_close(device.handle)), status::OK);
+            });
+        }
+    }));
+    state.store(2, SeqCst);
+    assert_eq!((device.sync(blocked), outcome.is_ok()), (status::OK, true));
+}
+
+#[test]
+fn a_child_forked_while_workers_take_tasks_has_workers_of_its_own() {
+    let device = Device::open();
+    let ([busy, other, own], byte) = ([(); 3].map(|()| device.stream()), AtomicU8::new(0));
+    for _ in 0..40 {
+        // The tasks are so small that a worker mostly holds the scheduler's lock.
+        for stream in [busy, other].repeat(2000) {
+            assert_eq!(device.touch(stream, &byte), status::OK);
+        }
+        in_child(|| {
+            let done = AtomicU8::new(0);
+            assert_eq!(device.touch(own, &done), status::OK);
+            while done.load(SeqCst) == 0 {
+                thread::yield_now();
+            }
+            assert_eq!(call!(device, device_close(device.handle)), status::OK);
+        });
+    }
+    assert_eq!((device.sync(busy), device.sync(other)), (status::OK, status::OK));
+}
+
+#[test]
+fn idle_workers_do_not_keep_a_process_alive() {
+    let _turn = take_turn();
+    in_child(|| {
+        let (device, done) = (Device::open_in_child(), AtomicU8::new(0));
+        assert_eq!(device.touch(device.stream(), &done), status::OK);
+        while done.load(SeqCst) == 0 {
+            thread::yield_now();
+        }
+        end_thread(0);
+    });
+}

@@ -1,0 +1,64 @@
+//! With no memory left a call gives its status, and waiting and releasing work.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+
+use tenon_sdk::{abi, status};
+
+use crate::device::{Device, call};
+
+thread_local! {
+    /// How many more allocations of this thread succeed, before one fails.
+    static ALLOWED: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+struct Rationed;
+
+#[global_allocator]
+static ALLOCATOR: Rationed = Rationed;
+
+// SAFETY: it is the system's allocator, but for failing.
+unsafe impl GlobalAlloc for Rationed {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let allowed = ALLOWED.get();
+        ALLOWED.set(allowed.and_then(|allowed| allowed.checked_sub(1)));
+        // SAFETY: passed on to the caller.
+        if allowed == Some(0) { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: passed on to the caller.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+fn with_allocations<T>(allowed: usize, call: impl FnOnce() -> T) -> T {
+    ALLOWED.set(Some(allowed));
+    let result = call();
+    ALLOWED.set(None);
+    result
+}
+
+/// Repeats a call with ever more memory until it succeeds.
+#[track_caller]
+fn fails_cleanly(call: impl Fn() -> abi::Status) {
+    let mut statuses = (0..).map(|allowed| with_allocations(allowed, &call));
+    assert_eq!(statuses.next(), Some(status::OUT_OF_MEMORY));
+    assert_eq!(statuses.find(|&status| status != status::OUT_OF_MEMORY), Some(status::OK));
+}
+
+#[test]
+fn queueing_gives_its_status_and_waiting_needs_no_memory() {
+    let device = Device::open();
+    let (gate, event) = (device.gate_kernel(), device.event(abi::EVENT_TIMING));
+    let (state, byte) = (AtomicU8::new(0), AtomicU8::new(0));
+    let [first, second, third] = [(); 3].map(|()| device.stream());
+    fails_cleanly(|| device.launch(first, gate, 1, &[state.as_ptr() as u64]));
+    fails_cleanly(|| call!(device, event_record(device.handle, first, event)));
+    fails_cleanly(|| call!(device, stream_wait_event(device.handle, second, event)));
+    state.store(2, SeqCst);
+    fails_cleanly(|| device.touch(third, &byte));
+    let synced = with_allocations(0, || [third, second].map(|stream| device.sync(stream)));
+    assert_eq!((synced, byte.load(SeqCst)), ([status::OK; 2], 1));
+}
