@@ -41,24 +41,28 @@ impl Memory for Device {
         from: *const u8,
         length: usize,
     ) -> Result<()> {
+        let _alone = self.transfers.lock();
         // SAFETY: the caller vouches for both ranges.
         unsafe { ptr::copy(from, to as *mut u8, length) };
         Ok(())
     }
 
     unsafe fn copy_to_host(&self, _: &Stream, to: *mut u8, from: u64, length: usize) -> Result<()> {
+        let _alone = self.transfers.lock();
         // SAFETY: the caller vouches for both ranges.
         unsafe { ptr::copy(from as *const u8, to, length) };
         Ok(())
     }
 
     unsafe fn copy_on_device(&self, _: &Stream, to: u64, from: u64, length: usize) -> Result<()> {
+        let _alone = self.transfers.lock();
         // SAFETY: the caller vouches for both ranges.
         unsafe { ptr::copy(from as *const u8, to as *mut u8, length) };
         Ok(())
     }
 
     unsafe fn fill(&self, _: &Stream, to: u64, value: u8, length: usize) -> Result<()> {
+        let _alone = self.transfers.lock();
         // SAFETY: the caller vouches for the range.
         unsafe { ptr::write_bytes(to as *mut u8, value, length) };
         Ok(())
