@@ -21,6 +21,7 @@ mod call;
 mod discovery;
 mod file;
 mod gate;
+mod install;
 mod load;
 mod policy;
 mod site;

@@ -60,9 +60,15 @@ impl Policy {
     /// A file that may be there but cannot be seen is an error, or a site would fail open.
     pub(crate) fn add_file_if_present(&mut self, path: &Path) -> Result<(), PolicyError> {
         match fs::symlink_metadata(path).map_err(|error| error.kind()) {
-            Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
-            _ => self.add_file(path),
+            Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            _ => return self.add_file(path),
         }
+        let Some(link) = path.ancestors().find(|it| it.is_symlink() && !it.exists()) else {
+            return Ok(());
+        };
+        let target = link.read_link().unwrap_or_default();
+        let message = format!("{} is a dangling link to {}", link.display(), target.display());
+        Err(PolicyError { path: path.to_owned(), line: None, message })
     }
 
     /// Adds the rules in `bytes`. Messages name them by `path`.
