@@ -26,9 +26,11 @@
 mod build;
 mod child;
 mod driver;
+mod emulated;
 mod simulator;
 
 pub use child::{Probe, inherited};
 pub use driver::Driver;
+pub use emulated::EmulatedGpu;
 pub use simulator::{Simulator, hide_real_drivers};
 pub use tenon_sim_engine::{Kind, Report, Vendor, code};
