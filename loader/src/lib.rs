@@ -25,6 +25,7 @@ mod install;
 mod load;
 mod policy;
 mod site;
+pub mod trace;
 mod verdict;
 
 pub use call::{Failure, MAX_DEVICES, call, call_with_capacity, text};
