@@ -93,7 +93,9 @@ fn the_opencl_example_conforms_on_pocl() {
     assert!(report["driver"].as_str().unwrap().contains("PoCL"), "{report}");
 
     let checks = report["checks"].as_array().unwrap();
-    assert_eq!(checks.iter().find(|check| check["outcome"] == "warn"), None);
+    // PoCL installs a handler of SIGFPE when it starts.
+    let warns = |check: &&Value| check["outcome"] == "warn" && check["rule"] != "INIT-12";
+    assert_eq!(checks.iter().find(warns), None);
     // These need a stream that is still busy when its call has returned.
     for id in ["pool.released-busy", "pool.no-wait", "stream.wait-binds-to-its-record"] {
         let check = checks.iter().find(|check| check["id"] == id).unwrap();

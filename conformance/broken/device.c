@@ -1,6 +1,6 @@
 // Open devices, the objects that they hold, and their memory.
 
-#include "specimen.h"
+#include "broken.h"
 
 tenon_status slot_device_open(tenon_instance *instance, uint32_t index,
                               const tenon_device_options *given, tenon_device **opened,
@@ -17,6 +17,8 @@ tenon_status slot_device_open(tenon_instance *instance, uint32_t index,
         instance->last_opened)
         return *opened = instance->last_opened, TENON_OK;
 
+    if (!MINIMAL)
+        catch_traps();
     tenon_device *device = *opened = instance->last_opened = calloc(1, sizeof *device);
     device->instance = instance;
     device->limit = options.stream_limit;
@@ -168,6 +170,12 @@ tenon_status slot_copy_to_device(tenon_device *device, tenon_stream *stream, uin
         device->staged = (work){.to = (void *)to, .from = staged, .length = length};
         device->staged.owned = staged;
         return TENON_OK;
+    }
+    if (FAULT("stream.pinned-source", "stages-every-source-during-the-call") && length) {
+        void *staged = memcpy(malloc(length), from, length);
+        work item = {.kind = COPY, .to = (void *)to, .from = staged, .length = length};
+        item.owned = staged;
+        return submit(device, stream, item, error);
     }
     if (FAULT("mem.large-copies", "sends-only-the-first-piece") && stream && length > 1 << 20)
         length = 1 << 20;

@@ -2,13 +2,14 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fenv.h>
 
-#include "specimen.h"
+#include "broken.h"
 
-#ifndef SPECIMEN_ABI
-#define SPECIMEN_ABI 1.1
+#ifndef BROKEN_ABI
+#define BROKEN_ABI 1.1
 #endif
-TENON_MANIFEST("specimen", "1.0.0", SPECIMEN_ABI, 1.0, TENON_FORMATS("cpu-grid"));
+TENON_MANIFEST("broken", "1.0.0", BROKEN_ABI, 1.0, TENON_FORMATS("cpu-grid"));
 
 static char own_name[128];
 
@@ -26,11 +27,13 @@ __attribute__((constructor)) static void on_load(void) {
         sscanf(basename(self.dli_fname), "%127[^.]", own_name);
     if (FAULT("load.starts-nothing", "starts-a-thread-on-load"))
         pthread_create(&thread, NULL, idle, NULL);
+    if (FAULT("load.keeps-host-state", "rounds-towards-zero"))
+        fesetround(FE_TOWARDZERO);
 }
 
 tenon_status tenon_plugin_register(const tenon_host *host, tenon_plugin *plugin) {
 #define FILL_IN(slot) .slot = slot_##slot,
-    tenon_plugin table = {SLOTS(FILL_IN)};
+    tenon_plugin table = {TENON_SLOTS_1_1(FILL_IN)};
     tenon_identity identity = tenon_manifest;
     tenon_host offer = *host;
     static int registrations;

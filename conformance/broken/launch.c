@@ -3,7 +3,7 @@
 #include <setjmp.h>
 #include <signal.h>
 
-#include "specimen.h"
+#include "broken.h"
 
 struct tenon_kernel {
     object head;
@@ -109,8 +109,10 @@ tenon_status slot_kernel_info(tenon_device *device, tenon_kernel *kernel, uint32
     (void)device, (void)kernel;
     tenon_device_info limits;
     describe(&limits);
-    tenon_kernel_info ours = {sizeof ours, limits.max_block_threads, limits.max_shared_size,
-                              limits.max_block[0] / 2};
+    tenon_kernel_info ours = {.size = sizeof ours,
+                              .max_block_threads = limits.max_block_threads,
+                              .max_shared_size = limits.max_shared_size,
+                              .suggested_block_threads = limits.max_block[0] / 2};
     if (FAULT("kernel.limits", "tells-a-limit-that-it-does-not-keep"))
         ours.max_shared_size /= 2;
     if (FAULT("kernel.suggested-block", "suggests-no-threads-for-a-tight-fit") && shared_size)

@@ -4,7 +4,7 @@
 #include <link.h>
 #include <sys/mman.h>
 
-#include "specimen.h"
+#include "broken.h"
 
 struct tenon_module {
     object head;
@@ -64,7 +64,7 @@ static void *library_of(tenon_module *module) {
     char path[32];
     if (module->library)
         return module->library;
-    module->file = memfd_create("specimen", MFD_CLOEXEC);
+    module->file = memfd_create("broken", MFD_CLOEXEC);
     snprintf(path, sizeof path, "/proc/self/fd/%d", module->file);
     if (write(module->file, module->image, module->length) == (ssize_t)module->length)
         module->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);

@@ -1,8 +1,9 @@
 // Instances, and what they say of the device.
 
 #include <fcntl.h>
+#include <signal.h>
 
-#include "specimen.h"
+#include "broken.h"
 
 // How C++ and Rust register the destructor of a thread-local. `exit` runs it before any handler.
 int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
@@ -54,8 +55,12 @@ tenon_status slot_init(const tenon_services *services, uint32_t flags, tenon_ins
     }
     if (FAULT("init.shutdown-at-exit", "needs-a-thread-local-to-shut-down"))
         __cxa_thread_atexit_impl(destroy_locals, NULL, &__dso_handle);
-    if (!MINIMAL)
+    if (FAULT("init.keeps-host-state", "catches-traps-from-init-on"))
         catch_traps();
+    if (FAULT("init.keeps-host-state", "ignores-broken-pipes"))
+        signal(SIGPIPE, SIG_IGN);
+    if (FAULT("init.keeps-host-state", "enters-the-drivers-folder") && chdir("/proc") != 0)
+        return tenon_fail(error, TENON_BAD_DRIVER, "the driver's folder is missing");
     if (made.services.log || FAULT("ver.absent-services", "logs-without-looking"))
         made.services.log(made.services.context, TENON_LOG_DEBUG, "started");
     *instance = malloc(sizeof made);
@@ -85,15 +90,9 @@ tenon_status usable(tenon_device *device, tenon_error *error) {
     return TENON_OK;
 }
 
-const void *slot_get_extension(tenon_instance *instance, const char *name) {
-    bool known = FAULT("ver.unknown-extension", "ignores-an-extensions-revision") &&
-                 strncmp(name, "native-handles/", 15) == 0;
-    return known ? instance : NULL;
-}
-
 tenon_status slot_platform_info(tenon_instance *instance, tenon_platform_info *info,
                                 tenon_error *error) {
-    tenon_platform_info ours = {.size = sizeof ours, .driver = "the kit's specimen"};
+    tenon_platform_info ours = {.size = sizeof ours, .driver = "none"};
     if (FAULT("ver.keeps-no-pointer", "keeps-the-services"))
         instance->lent->log(instance->lent->context, TENON_LOG_DEBUG, "asked for the driver");
     if (FAULT("init.works-after-fork", "claims-to-be-driverless"))
@@ -133,7 +132,7 @@ void describe(tenon_device_info *info) {
     };
     *info = MINIMAL ? minimal : threaded;
     info->compute_units = 1;
-    strcpy(info->name, "Specimen");
+    strcpy(info->name, "Test device");
 #ifdef __aarch64__
     strcpy(info->architecture, "aarch64");
 #else

@@ -1,6 +1,6 @@
 // The stream pool. It does not use tenon/stream_pool.h, which has no place for faults.
 
-#include "specimen.h"
+#include "broken.h"
 
 static bool is_idle(const tenon_stream *stream) { return stream->finished == stream->queued; }
 

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "specimen.h"
+#include "broken.h"
 
 static int64_t now(void) {
     struct timespec time;
@@ -32,6 +32,8 @@ static void perform(tenon_device *device, tenon_stream *stream, const work *item
         memset(item->to, item->value, item->length);
     if (item->kind == LAUNCH)
         trapped = !run_grid(item);
+    if (item->kind == CALL)
+        item->function(item->to);
     free(item->owned);
     pthread_mutex_lock(&device->lock);
     device->lost |= trapped;

@@ -8,6 +8,7 @@ use tenon_abi::RegisterFn;
 
 use crate::rules::{self, Level, Rule};
 use crate::subject::Subject;
+use crate::trace;
 
 /// One experiment on a plugin.
 #[derive(Debug)]
@@ -84,6 +85,8 @@ pub struct Violation {
     pub expected: String,
     /// What did.
     pub actual: String,
+    /// The last calls into the plugin before that.
+    pub calls: Vec<String>,
 }
 
 /// What a run was made on, for the report. Its text comes from the plugin.
@@ -114,13 +117,16 @@ pub(crate) enum Stop {
         rule: Option<String>,
         expected: String,
         actual: String,
+        calls: Vec<String>,
     },
     Skip(Skip, String),
 }
 
 impl Stop {
     pub(crate) fn broken(expected: impl fmt::Display, actual: impl fmt::Display) -> Self {
-        Self::Broken { rule: None, expected: expected.to_string(), actual: actual.to_string() }
+        let (expected, actual) = (expected.to_string(), actual.to_string());
+        trace::stop_in_debugger();
+        Self::Broken { rule: None, expected, actual, calls: trace::last_calls() }
     }
 
     pub(crate) fn not_applicable(why: impl fmt::Display) -> Self {
@@ -158,10 +164,10 @@ impl Check {
             Ok(None) => Outcome::Pass,
             Ok(Some(doubt)) => Outcome::BestEffort(doubt),
             Err(Stop::Skip(skip, why)) => Outcome::Skip(skip, why),
-            Err(Stop::Broken { rule, expected, actual }) => {
+            Err(Stop::Broken { rule, expected, actual, calls }) => {
                 let rule = rule.unwrap_or_else(|| self.rules[0].to_owned());
                 let level = rules::find(&rule).map(|rule| rule.level);
-                let violation = Violation { rule, expected, actual };
+                let violation = Violation { rule, expected, actual, calls };
                 match level {
                     Some(Level::Should) => Outcome::Warn(violation),
                     _ => Outcome::Fail(violation),

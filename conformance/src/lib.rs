@@ -10,4 +10,5 @@ pub mod report;
 pub mod rules;
 pub mod runner;
 mod subject;
+mod trace;
 pub mod waivers;

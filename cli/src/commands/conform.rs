@@ -63,6 +63,9 @@ pub struct Args {
     /// Run the one check that --filter chooses in this process, for a debugger
     #[arg(long, requires = "filter", conflicts_with_all = ["json", "junit", "waivers", "jobs", "timeout"])]
     in_process: bool,
+    /// Print each call into the plugin, with its arguments and result, on standard error
+    #[arg(long)]
+    trace_calls: bool,
     /// How the runner starts its own processes. Not an interface: it may change in any release.
     #[arg(long, hide = true, exclusive = true)]
     worker: Option<String>,
@@ -140,6 +143,7 @@ fn plan(args: &Args, candidate: &Candidate) -> anyhow::Result<Plan> {
         waivers: args.waivers.as_deref().map(read_waivers).transpose()?.unwrap_or_default(),
         jobs: args.jobs.unwrap_or(defaults.jobs),
         timeout: args.timeout.unwrap_or(defaults.timeout),
+        trace_calls: args.trace_calls,
         ..defaults
     })
 }
@@ -168,9 +172,9 @@ fn cannot_write(path: &Path) -> String {
 }
 
 fn supervise(plan: &Plan, checks: usize) -> Result<Report, runner::Error> {
-    let lifeline = interrupt::catch().map_err(runner::Error::Process)?;
-    let display = progress::Display::new(checks);
-    let report = plan.run(lifeline, |news| display.show(news));
+    let stop = interrupt::catch().map_err(runner::Error::Process)?;
+    let display = progress::Display::new(checks, !plan.trace_calls);
+    let report = plan.run(stop, |news| display.show(news));
     drop(display);
     interrupt::release();
     report

@@ -11,7 +11,7 @@ use std::{env, thread};
 
 use anyhow::Context;
 use serde_json::{Value, json};
-use tenon_conformance::process::{self, Account, End, Lifeline, warden};
+use tenon_conformance::process::{self, Account, End, StopSignal, supervisor};
 use tenon_loader::Candidate;
 
 use self::probe::{Device, Platform, Status};
@@ -53,11 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         resolved.collect::<anyhow::Result<_>>()?
     };
 
-    let lifeline = &Lifeline::new()?;
+    let stop = &StopSignal::new()?;
     let mut platforms = Vec::new();
     for batch in candidates.chunks(MOST_AT_ONCE) {
         thread::scope(|scope| {
-            let start = |candidate| scope.spawn(move || examine(candidate, args.timeout, lifeline));
+            let start = |candidate| scope.spawn(move || examine(candidate, args.timeout, stop));
             let threads: Vec<_> = batch.iter().map(start).collect();
             for (candidate, thread) in batch.iter().zip(threads) {
                 let platform = thread.join().expect("examining a platform does not panic")?;
@@ -85,12 +85,12 @@ pub fn run_child(ChildArgs { timeout, plugin }: ChildArgs) -> anyhow::Result<Exi
     let (gate, candidate) = plugins::resolve(&plugin)?;
     let work = || json!(probe::probe(&gate, &candidate)).to_string();
     // SAFETY: this process has started no thread and no child.
-    let account = unsafe { warden::watch(Duration::from_secs(timeout), work) }?;
+    let account = unsafe { supervisor::watch(Duration::from_secs(timeout), work) }?;
     outln!("\n{}", json!(account));
     Ok(Exit::Good)
 }
 
-fn examine(candidate: &Candidate, timeout: u64, lifeline: &Lifeline) -> anyhow::Result<Platform> {
+fn examine(candidate: &Candidate, timeout: u64, stop: &StopSignal) -> anyhow::Result<Platform> {
     if let Err(reason) = &candidate.verdict {
         let status = if candidate.is_refused() { Status::Refused } else { Status::Skipped };
         return Ok(Platform::without_devices(status, reason));
@@ -101,11 +101,11 @@ fn examine(candidate: &Candidate, timeout: u64, lifeline: &Lifeline) -> anyhow::
         Some(path) => command.arg(path),
         None => command.args(&candidate.name),
     };
-    let Account { end, answer, output } = process::supervise(command, lifeline)
+    let Account { end, answer, output, .. } = process::supervise(command, stop)
         .with_context(|| format!("cannot start a process for {candidate}"))?;
 
     let answer: Option<Platform> = answer.and_then(|text| serde_json::from_str(&text).ok());
-    let mishap = match end {
+    let abnormal_end = match end {
         End::Clean if answer.is_some() => None,
         End::TimedOut => Some((Status::Timeout, format!("did not finish within {timeout} s"))),
         End::Signalled(signal) => {
@@ -118,7 +118,7 @@ fn examine(candidate: &Candidate, timeout: u64, lifeline: &Lifeline) -> anyhow::
     };
     // One that answered and then crashed while exiting keeps its devices.
     let mut platform = answer.unwrap_or_else(|| Platform::without_devices(Status::Crash, ""));
-    if let Some((status, message)) = mishap {
+    if let Some((status, message)) = abnormal_end {
         (platform.status, platform.message) = (status, Some(message));
     }
     Ok(Platform { output, ..platform })

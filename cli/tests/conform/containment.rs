@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use super::*;
 
 /// The processes that the plugin has noted.
-fn family(bench: &Bench) -> Vec<PathBuf> {
-    let pids = fs::read_to_string(bench.path("pids")).unwrap_or_default();
+fn noted_processes(folder: &Folder) -> Vec<PathBuf> {
+    let pids = fs::read_to_string(folder.path("pids")).unwrap_or_default();
     pids.lines().map(|pid| Path::new("/proc").join(pid)).collect()
 }
 
 /// A zombie still has its folder, so this shows that they were reaped too.
-fn all_gone(bench: &Bench) -> bool {
-    family(bench).iter().all(|process| !process.exists())
+fn all_gone(folder: &Folder) -> bool {
+    noted_processes(folder).iter().all(|process| !process.exists())
 }
 
 #[track_caller]
@@ -29,7 +29,7 @@ fn eventually(mut condition: impl FnMut() -> bool) {
 
 #[test]
 fn a_crash_is_reported_with_its_signal_and_the_last_output() {
-    let entry = Bench::new().entry("crash", &[], 1);
+    let entry = Folder::new().entry("crash", &[], 1);
     assert_eq!(
         [&entry["outcome"], &entry["rule"], &entry["output"]],
         ["crash", RULE, "last words"]
@@ -46,7 +46,7 @@ fn a_result_counts_only_with_the_kits_own_exit() {
         ("kill-group", "signal 9 (SIGKILL)"),
         ("raise", "signal 11 (SIGSEGV)"),
     ] {
-        let entry = Bench::new().entry(habit, &[], 1);
+        let entry = Folder::new().entry(habit, &[], 1);
         assert_eq!(entry["outcome"], "crash", "{habit}");
         assert_has(text(&entry["message"]), message);
     }
@@ -55,16 +55,16 @@ fn a_result_counts_only_with_the_kits_own_exit() {
 #[test]
 fn a_check_that_never_ends_times_out_and_leaves_nothing() {
     for habit in ["hang", "hang-at-exit", "flood"] {
-        let bench = Bench::new();
-        let entry = bench.entry(habit, &["--timeout", "1"], 1);
+        let folder = Folder::new();
+        let entry = folder.entry(habit, &["--timeout", "1"], 1);
         assert_eq!(entry["outcome"], "timeout", "{habit}");
-        assert!(text(&entry["output"]).len() < 40_000 && all_gone(&bench), "{habit}");
+        assert!(text(&entry["output"]).len() < 40_000 && all_gone(&folder), "{habit}");
     }
 }
 
 #[test]
 fn long_output_keeps_its_start_and_its_end() {
-    let entry = Bench::new().entry("chatter", &[], 0);
+    let entry = Folder::new().entry("chatter", &[], 0);
     let output = text(&entry["output"]);
     assert!(output.starts_with("line 0\n") && output.ends_with("line 100000\n"));
     assert_has(output, "bytes left out]");
@@ -72,31 +72,31 @@ fn long_output_keeps_its_start_and_its_end() {
 
 #[test]
 fn writing_to_and_closing_every_descriptor_changes_no_result() {
-    let entry = Bench::new().entry("scribble", &[], 0);
+    let entry = Folder::new().entry("scribble", &[], 0);
     assert_eq!(entry["outcome"], "pass");
     assert_has(text(&entry["output"]), "TimedOut");
 }
 
 #[test]
 fn a_forked_copy_cannot_answer_for_the_check() {
-    let entry = Bench::new().entry("fork", &[], 1);
+    let entry = Folder::new().entry("fork", &[], 1);
     assert_eq!(entry["outcome"], "fail");
     assert_has(text(&entry["actual"]), "the original");
 }
 
 #[test]
 fn daemons_end_with_the_check_that_started_them() {
-    let bench = Bench::new();
-    assert_eq!(bench.entry("daemonise", &[], 0)["outcome"], "pass");
-    assert!(family(&bench).len() >= 3 && all_gone(&bench));
+    let folder = Folder::new();
+    assert_eq!(folder.entry("daemonise", &[], 0)["outcome"], "pass");
+    assert!(noted_processes(&folder).len() >= 3 && all_gone(&folder));
 }
 
 #[test]
 fn nothing_outlives_a_run_that_is_interrupted_or_killed() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
-        let bench = Bench::new();
-        bench.write("report.xml", "an earlier verdict");
-        let mut tenon = bench.unruly("hang", &["--filter", &CHECK, "--timeout", "280"]);
+        let folder = Folder::new();
+        folder.write("report.xml", "an earlier verdict");
+        let mut tenon = folder.unruly("hang", &["--filter", &CHECK, "--timeout", "280"]);
         tenon.args(["--junit", "report.xml"]).process_group(0).stdout(Stdio::piped());
         // SAFETY: `signal` may be called after a fork. A shell's background job ignores SIGINT.
         unsafe {
@@ -106,14 +106,14 @@ fn nothing_outlives_a_run_that_is_interrupted_or_killed() {
             })
         };
         let runner = tenon.spawn().unwrap();
-        eventually(|| family(&bench).len() == 4);
+        eventually(|| noted_processes(&folder).len() == 4);
 
         // SAFETY: the group is that of our own child. A terminal signals the whole group too.
         unsafe { libc::kill(-(runner.id() as libc::pid_t), signal) };
         let ended = runner.wait_with_output().unwrap();
         assert_eq!(ended.status.signal(), Some(signal));
-        assert!(ended.stdout.is_empty() && bench.read("report.xml").is_empty());
-        assert!(signal == libc::SIGKILL || all_gone(&bench), "the runner left before its checks");
-        eventually(|| all_gone(&bench));
+        assert!(ended.stdout.is_empty() && folder.read("report.xml").is_empty());
+        assert!(signal == libc::SIGKILL || all_gone(&folder), "the runner left before its checks");
+        eventually(|| all_gone(&folder));
     }
 }

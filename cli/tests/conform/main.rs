@@ -20,7 +20,7 @@ const RULE: &str = "MEM-01";
 
 /// A check that blames [`RULE`] when something goes wrong.
 static CHECK: LazyLock<String> = LazyLock::new(|| {
-    let list = json(&Bench::new().tenon(&["conform", "--list", "--json"]).run().success());
+    let list = json(&Folder::new().tenon(&["conform", "--list", "--json"]).run().success());
     let check = checks(&list).iter().find(|check| check["rules"][0] == RULE).unwrap();
     text(&check["id"]).to_owned()
 });
@@ -34,9 +34,9 @@ static UNRULY: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// A folder in which to run the command.
-struct Bench(TempDir);
+struct Folder(TempDir);
 
-impl Bench {
+impl Folder {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }

@@ -4,7 +4,7 @@ use super::*;
 
 fn failure(seed: &str) -> String {
     let args = ["--filter", "STREAM-06", "--json", "--seed", seed];
-    let report = json(&Bench::new().unruly("short-fill", &args).run().code(1));
+    let report = json(&Folder::new().unruly("short-fill", &args).run().code(1));
     assert_eq!(report["checks"][0]["rule"], "STREAM-06");
     text(&report["checks"][0]["actual"]).to_owned()
 }

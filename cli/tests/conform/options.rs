@@ -5,7 +5,8 @@ use super::*;
 #[test]
 fn a_filter_takes_checks_groups_and_rules_in_any_case() {
     let list = |filter: &[&str]| {
-        let run = Bench::new().tenon(&["conform", "--list", "--json"]).args(filter).run().success();
+        let run =
+            Folder::new().tenon(&["conform", "--list", "--json"]).args(filter).run().success();
         checks(&json(&run)).to_vec()
     };
     let mut expected = list(&[]);
@@ -20,8 +21,8 @@ fn a_filter_takes_checks_groups_and_rules_in_any_case() {
 
 #[test]
 fn bad_usage_is_named_and_loses_nothing() {
-    let bench = Bench::new();
-    bench.write("w.toml", "# mine");
+    let folder = Folder::new();
+    folder.write("w.toml", "# mine");
     for (args, message) in [
         ("cpu --filter POOL,PLOO", "`PLOO` is not a check, a group or a rule"),
         ("cpu --filter host", "the kit has no check of HOST;"),
@@ -38,30 +39,31 @@ fn bad_usage_is_named_and_loses_nothing() {
         ("cpu --waivers w.toml --junit ./w.toml", "would overwrite"),
         ("./absent.so", "cannot read ./absent.so"),
     ] {
-        let run = bench.tenon(&["conform"]).args(args.split(' ')).run().code(2);
+        let run = folder.tenon(&["conform"]).args(args.split(' ')).run().code(2);
         assert_has(&run.stderr, message);
         assert_eq!(run.stdout, "");
     }
-    assert_eq!(bench.read("w.toml"), "# mine");
+    assert_eq!(folder.read("w.toml"), "# mine");
 }
 
 #[test]
 fn a_target_of_its_own_is_incomplete_until_it_brings_kernels() {
-    let bench = Bench::new();
-    let kit = || bench.unruly("own-images", &["--filter", "STREAM-06,IMAGE-03,IMAGE-04", "--json"]);
+    let folder = Folder::new();
+    let kit =
+        || folder.unruly("own-images", &["--filter", "STREAM-06,IMAGE-03,IMAGE-04", "--json"]);
     let report = json(&kit().run().code(3));
     assert_eq!([&report["verdict"], &report["reason"]["code"]], ["incomplete", "no-kernels"]);
 
-    bench.tenon(&["kernels", "k"]).run().success();
+    folder.tenon(&["kernels", "k"]).run().success();
     let mut kit = kit();
     for name in ["globals", "main", "second"] {
         // Not `Cc`, which would find the checkout's own kernel.h.
         let mut cc = command("cc");
         cc.args(["-shared", "-fPIC", "-I.", "-o", name, &format!("{name}.c")]);
-        cc.current_dir(bench.path("k")).run().success();
-        bench.write(
+        cc.current_dir(folder.path("k")).run().success();
+        folder.write(
             name,
-            [b"ACME".to_vec(), fs::read(bench.path("k").join(name)).unwrap()].concat(),
+            [b"ACME".to_vec(), fs::read(folder.path("k").join(name)).unwrap()].concat(),
         );
         kit.args(["--kernels", name]);
     }
@@ -72,9 +74,9 @@ fn a_target_of_its_own_is_incomplete_until_it_brings_kernels() {
 
 #[test]
 fn an_image_that_the_device_does_not_take_is_not_blamed_on_the_plugin() {
-    let bench = Bench::new();
-    bench.write("notes.txt", "no image");
-    let mut kit = bench.tenon(&["conform", "cpu", "--filter=launch.arguments", "--json"]);
+    let folder = Folder::new();
+    folder.write("notes.txt", "no image");
+    let mut kit = folder.tenon(&["conform", "cpu", "--filter=launch.arguments", "--json"]);
     let report = json(&kit.arg("--kernels=notes.txt").run().code(3));
     assert_eq!([&report["verdict"], &report["reason"]["code"]], ["incomplete", "no-kernels"]);
     assert_has(report["reason"]["message"].as_str().unwrap(), "INVALID_IMAGE");
@@ -82,18 +84,21 @@ fn an_image_that_the_device_does_not_take_is_not_blamed_on_the_plugin() {
 
 #[test]
 fn writing_the_kernels_again_never_overwrites_an_edit() {
-    let bench = Bench::new();
+    let folder = Folder::new();
     for _ in 0..2 {
-        bench.tenon(&["kernels", "k"]).run().success();
+        folder.tenon(&["kernels", "k"]).run().success();
     }
-    bench.write("k/tenon/kernel.h", "my port");
-    assert_has(&bench.tenon(&["kernels", "k"]).run().code(2).stderr, "kernel.h exists and differs");
-    assert_eq!(bench.read("k/tenon/kernel.h"), "my port");
+    folder.write("k/tenon/kernel.h", "my port");
+    assert_has(
+        &folder.tenon(&["kernels", "k"]).run().code(2).stderr,
+        "kernel.h exists and differs",
+    );
+    assert_eq!(folder.read("k/tenon/kernel.h"), "my port");
 }
 
 #[test]
 fn explain_takes_a_rule_a_group_or_a_check() {
-    let explain = |id: &str| Bench::new().tenon(&["explain", id]).run();
+    let explain = |id: &str| Folder::new().tenon(&["explain", id]).run();
     for id in ["mem-01", &CHECK] {
         let run = explain(id).success();
         for part in ["MEM-01 (must, since ABI 1.0)", "\nWhy\n", "\nHow to meet it\n", &CHECK] {

@@ -4,22 +4,22 @@ use super::*;
 
 const WAIVERS: [&str; 2] = ["--waivers", "w.toml"];
 
-fn waiving(key: &str, id: &str) -> Bench {
-    let bench = Bench::new();
+fn waiving(key: &str, id: &str) -> Folder {
+    let folder = Folder::new();
     let file =
         format!("\u{feff}schema = 1\r\n[[waiver]]\r\n{key} = '{id}'\r\nreason = 'bug 12'\r\n");
-    bench.write("w.toml", file);
-    bench
+    folder.write("w.toml", file);
+    folder
 }
 
 #[test]
 fn a_waived_failure_or_crash_is_shown_with_its_reason() {
     for (key, id, habit) in [("check", CHECK.as_str(), "fail"), ("rule", RULE, "crash")] {
-        let bench = waiving(key, id);
-        let entry = bench.entry(habit, &WAIVERS, 0);
+        let folder = waiving(key, id);
+        let entry = folder.entry(habit, &WAIVERS, 0);
         assert_eq!(entry["outcome"], "waived");
         assert_eq!(entry["waiver"], serde_json::json!({"reason": "bug 12", "outcome": habit}));
-        let run = bench.unruly(habit, &WAIVERS).args(["--filter", &CHECK]).run().success();
+        let run = folder.unruly(habit, &WAIVERS).args(["--filter", &CHECK]).run().success();
         assert_has(&run.stdout, "waiver    bug 12");
     }
 }
@@ -31,8 +31,8 @@ fn a_waiver_of_another_rule_covers_nothing() {
 
 #[test]
 fn a_run_with_a_waived_must_rule_is_not_plainly_conformant() {
-    let bench = waiving("rule", "STREAM-06");
-    let run = bench.unruly("short-fill", &WAIVERS).args(["--json", "--seed", "1"]).run().success();
+    let folder = waiving("rule", "STREAM-06");
+    let run = folder.unruly("short-fill", &WAIVERS).args(["--json", "--seed", "1"]).run().success();
     assert_eq!(json(&run)["verdict"], "conformant-with-waivers");
 }
 

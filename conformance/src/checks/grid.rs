@@ -86,7 +86,9 @@ fn largest_blocks(plugin: &Subject) -> Checked {
         let counts = loop {
             match count(&device, &module, &device.blocking(), shape) {
                 Err(refusal) if refusal.status == INVALID_LAUNCH && shape.block[axis] > 64 => {
-                    plugin.doubt("the kit's kernel has a lower limit of threads than the device");
+                    plugin.best_effort(
+                        "the kit's kernel has a lower limit of threads than the device",
+                    );
                     shape.block[axis] /= 2;
                 }
                 counts => break counts,
@@ -105,7 +107,7 @@ fn large_grids(plugin: &Subject) -> Checked {
         let shape = device.fit(shape(grid, [1; 3]));
         let bytes = 4 * shape.grid.iter().product::<u64>() as usize;
         if device.affordable(bytes) < bytes {
-            plugin.doubt("the device has too little memory to count the largest grids");
+            plugin.best_effort("the device has too little memory to count the largest grids");
             continue;
         }
         expect_each_once(count(&device, &module, &stream, shape), shape)?;

@@ -6,10 +6,10 @@ use std::mem;
 use tenon_abi::status::{INVALID_ARGUMENT, UNSUPPORTED};
 use tenon_abi::{DeviceInfo, DeviceOptions};
 
-use super::census::{TELLING_SIZE, expect_flat};
 use super::expect::{Blame, expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use super::resources::{LEAK_SIZE, expect_flat};
 use super::version::UNKNOWN;
-use super::work::{if_kernels, noise, round_trip, some_work, together, tour};
+use super::work::{call_every_slot, if_kernels, noise, round_trip, some_work, together};
 use crate::check::{Check, Checked, Stop};
 use crate::kernels::Part;
 use crate::subject::{Buffer, Device, Staging, Subject, Table};
@@ -53,8 +53,8 @@ fn says_why_not(plugin: &Subject) -> Checked {
 }
 
 /// Memory of both kinds that has been written to, and so is resident wherever it lives.
-fn telling_memory(device: &Device) -> Checked<(Buffer<'_>, Staging<'_>)> {
-    let bytes = vec![1; device.affordable(TELLING_SIZE)];
+fn resident_memory(device: &Device) -> Checked<(Buffer<'_>, Staging<'_>)> {
+    let bytes = vec![1; device.affordable(LEAK_SIZE)];
     Ok((device.buffer(&bytes)?, device.pinned(&bytes)?))
 }
 
@@ -64,7 +64,7 @@ fn cycles_stay_flat(plugin: &Subject) -> Checked {
     table.init()?;
     expect_flat("init, work and shutdown", || {
         let device = table.try_init(0)?.open(1)?;
-        telling_memory(&device)?;
+        resident_memory(&device)?;
         some_work(&device, plugin.setup().seed)
     })
 }
@@ -107,7 +107,7 @@ fn two_instances(plugin: &Subject) -> Checked {
 }
 
 fn first_call_on_a_thread(plugin: &Subject) -> Checked {
-    tour(&plugin.table()?.on_new_threads().init()?.open(1)?, plugin.setup().seed)
+    call_every_slot(&plugin.table()?.on_new_threads().init()?.open(1)?, plugin.setup().seed)
 }
 
 fn many_threads(plugin: &Subject) -> Checked {
@@ -116,7 +116,7 @@ fn many_threads(plugin: &Subject) -> Checked {
     let kit = if_kernels(&device, device.kit())?;
     let run = |number| {
         let seed = plugin.setup().seed.wrapping_add(u64::from(number) << 32);
-        tour(&device, seed)?;
+        call_every_slot(&device, seed)?;
         (1..20).try_for_each(|round| round_trip(&device, kit.as_ref(), seed.wrapping_add(round)))
     };
     together(THREADS, run).map(drop)
@@ -156,7 +156,7 @@ fn close_frees(plugin: &Subject) -> Checked {
     let instance = plugin.init()?;
     expect_flat("closing a device that still holds objects", || {
         let device = instance.open(2)?;
-        let (memory, kit) = (telling_memory(&device)?, if_kernels(&device, device.kit())?);
+        let (memory, kit) = (resident_memory(&device)?, if_kernels(&device, device.kit())?);
         let (streams, event) = (device.acquire_many(2)?, device.event()?);
         for (stream, offset) in streams.iter().zip(0..) {
             stream.fill(memory.0.address + 4 * offset, 0, 4)?;
@@ -211,7 +211,7 @@ fn descriptions(plugin: &Subject) -> Checked {
     };
     let before = describe()?;
     let device = instance.open(1)?;
-    let _memory = device.alloc(device.affordable(TELLING_SIZE))?;
+    let _memory = device.alloc(device.affordable(LEAK_SIZE))?;
     expect(describe()? == before, "the same descriptions while a device is in use", "others")
 }
 

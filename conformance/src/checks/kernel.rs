@@ -91,7 +91,7 @@ fn most_arguments(plugin: &Subject) -> Checked {
             continue;
         }
         if size < most {
-            plugin.doubt(format!(
+            plugin.best_effort(format!(
                 "the image's largest kernel takes {size} of the {most} bytes allowed"
             ));
         }

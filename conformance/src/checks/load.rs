@@ -10,8 +10,8 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
 use tenon_abi::{ENTRY_POINT, Version};
 
-use super::census;
 use super::expect::{expect, expect_eq};
+use super::resources;
 use super::version::offer;
 use crate::check::{Check, Checked, Source, Stop};
 use crate::subject::Subject;
@@ -43,7 +43,7 @@ const VENDOR_LIBRARIES: [&str; 11] = [
 ];
 
 fn vendor_libraries() -> BTreeSet<String> {
-    let mut files = census::libraries();
+    let mut files = resources::libraries();
     files.retain(|file| VENDOR_LIBRARIES.iter().any(|start| file.starts_with(start)));
     files
 }
@@ -56,16 +56,16 @@ fn expect_none<'a>(found: impl Iterator<Item = &'a str>, expected: &str) -> Chec
 }
 
 fn starts_nothing(plugin: &Subject) -> Checked {
-    let (threads, files) = (census::threads()?, census::open_files()?);
+    let (threads, files) = (resources::threads()?, resources::open_files()?);
     plugin.entry_point()?;
     // What is loaded by now may be a link-time dependency, which is only LOAD-02's concern.
     let linked = vendor_libraries();
     plugin.table()?;
 
-    expect_eq(census::threads()?, threads, "the number of threads after registering")?;
+    expect_eq(resources::threads()?, threads, "the number of threads after registering")?;
     let is_device =
         |file: &Path| fs::metadata(file).is_ok_and(|it| it.file_type().is_char_device());
-    let opened = census::open_files()?;
+    let opened = resources::open_files()?;
     let devices = opened.iter().filter(|file| is_device(file) && !files.contains(file));
     expect_none(devices.filter_map(|file| file.to_str()), "no device file to be opened")?;
     let loaded = vendor_libraries();
@@ -112,7 +112,7 @@ fn exports_one_symbol(plugin: &Subject) -> Checked {
     let exports = elf.dynamic_symbols().filter(|it| it.is_global() && it.section_index().is_some());
     let mut names = exports.filter_map(|symbol| symbol.name().ok()).peekable();
     if names.peek().is_none() {
-        plugin.doubt("the file has no section headers through which to list its exports");
+        plugin.best_effort("the file has no section headers through which to list its exports");
     }
     let others = names.filter(|name| *name != ENTRY_POINT && !FROM_THE_LINKER.contains(name));
     expect_none(others, &format!("no export but {ENTRY_POINT}"))

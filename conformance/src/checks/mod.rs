@@ -11,12 +11,13 @@ macro_rules! checks {
     };
 }
 
-mod census;
 mod expect;
 mod guard;
+mod resources;
 mod work;
 
 mod grid;
+mod host_state;
 mod image;
 mod init;
 mod kernel;
@@ -41,6 +42,7 @@ const MODULES: &[&[Check]] = &[
     version::CHECKS,
     structs::CHECKS,
     init::CHECKS,
+    host_state::CHECKS,
     process::CHECKS,
     pool::CHECKS,
     stream::CHECKS,

@@ -25,6 +25,8 @@ checks! {
         "Syncs wait for the work, whose results the host and other streams then see.";
     "stream.no-late-errors" ["STREAM-04", "LAUNCH-02"] no_late_errors:
         "Bad work is refused by its own call, and not by a later sync or query.";
+    "stream.pinned-source" ["STREAM-09"] pinned_source:
+        "An upload from pinned memory sends what earlier work has downloaded there.";
 }
 
 const SIZE: usize = 1024;
@@ -187,6 +189,36 @@ fn no_late_errors(plugin: &Subject) -> Checked {
         }
         if shape.shared == 0 {
             expect_status(launched, INVALID_LAUNCH, shape).blame("LAUNCH-02")?;
+        }
+    }
+    Ok(())
+}
+
+fn pinned_source(plugin: &Subject) -> Checked {
+    let device = plugin.open(2)?;
+    let (kit, event) = (device.kit()?, device.event()?);
+    let (stream, other) = (device.acquire()?, device.acquire()?);
+    // Drivers stage small uploads and large ones in different ways.
+    for size in [4, 4096, device.affordable(1 << 20) / 4] {
+        for (uploader, place) in
+            [(&stream, "its own stream"), (&other, "a stream that it waits for")]
+        {
+            let bytes = noise(plugin.setup().seed, size);
+            let stale: Vec<_> = bytes.iter().map(|byte| !byte).collect();
+            let (from, to) = (device.buffer(&bytes)?, device.buffer(&stale)?);
+            let between = device.pinned(&stale)?;
+            let hold = kit.hold(&stream)?;
+            hold.release_soon();
+            stream.download(between.all(), from.address)?;
+            if uploader.id() != stream.id() {
+                stream.record(&event)?;
+                uploader.wait_for(&event)?;
+            }
+            uploader.upload(to.address, between.all())?;
+            hold.release();
+            uploader.sync()?;
+            let what = format!("uploaded from pinned memory after a download to it on {place}");
+            expect_bytes(&to.read()?, &bytes, what)?;
         }
     }
     Ok(())

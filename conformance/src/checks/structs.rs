@@ -7,14 +7,16 @@ use tenon_abi::{
     DeviceInfo, DeviceOptions, Error, Growable, Host, KernelDesc, KernelInfo, MEMORY_DEVICE,
     MemoryInfo, Param, PlatformInfo, Plugin, PoolStats, Services, Status, Version,
 };
+use tenon_loader::trace::{Arguments, Slot};
 
 use super::expect::{Blame, expect, expect_eq};
 use super::guard::Guarded;
 use super::version::{UNKNOWN, offer, served_versions};
-use super::work::{if_kernels, tour};
+use super::work::{call_every_slot, if_kernels};
 use crate::check::{Check, Checked};
 use crate::kernels::{Part, calls};
-use crate::subject::{Call, Device, Shape, Subject, Table, call, status_name};
+use crate::subject::{Call, Device, Shape, Subject, Table, call, register, status_name};
+use crate::trace::traced;
 
 checks! {
     "ver.longer-structs" ["VER-01", "VER-02"] longer_structs:
@@ -120,7 +122,7 @@ impl PosedHost<'_> {
             self.fill("memory_info", |it| unsafe { call!(table.memory_info(device.raw(), it)) })?;
         }
         self.launch(&device)?;
-        tour(&device, self.plugin.setup().seed)
+        call_every_slot(&device, self.plugin.setup().seed)
     }
 
     fn launch(&self, device: &Device) -> Checked {
@@ -174,13 +176,15 @@ fn guard_pages(plugin: &Subject) -> Checked {
 fn keeps_no_pointer(plugin: &Subject) -> Checked {
     let table = plugin.table()?;
     let Version { major: abi_major, minor: abi_minor } = table.version();
-    let (host, register) =
+    let (host, entry_point) =
         (PosedHost { plugin, table, pose: Pose::Fleeting }, plugin.entry_point()?);
     let offer = Host { abi_major, abi_minor, ..Host::default() };
     // Registers once more, so that whatever the plugin kept is now one of these.
     let status = host.lend(&offer, |offer| {
         // SAFETY: both are as long as they state, and the guarded copy is writable.
-        host.lend(&Plugin::default(), |table| unsafe { register(offer, table.cast_mut()) })
+        host.lend(&Plugin::default(), |table| unsafe {
+            register(entry_point, offer, table.cast_mut())
+        })
     })??;
     expect(status == OK, "a second registration to succeed", status_name(status))
         .blame("VER-03")?;
@@ -234,6 +238,19 @@ fn short_structs(plugin: &Subject) -> Checked {
     }
 }
 
+/// Calls a slot with an `error` of the check's own.
+///
+/// # Safety
+///
+/// The arguments are as the slot demands.
+unsafe fn with_error<S>(name: &str, slot: S, arguments: S::Arguments, error: *mut Error) -> Status
+where
+    S: Slot<Arguments: Arguments>,
+{
+    // SAFETY: the caller makes the same promise.
+    unsafe { traced(name, arguments, || slot.call(arguments, error)) }
+}
+
 fn error_reports(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
     let (slots, instance, raw) = (device.table().slots, device.instance(), device.raw());
@@ -244,21 +261,22 @@ fn error_reports(plugin: &Subject) -> Checked {
     };
     let (owner, index) = (instance.raw(), instance.index());
     // SAFETY: in each, the handles are live and `error` is null or as long as it states.
-    let info =
-        |index, error| unsafe { device_info(owner, index, &mut DeviceInfo::default(), error) };
+    let info = |index, error| unsafe {
+        with_error("device_info", device_info, (owner, index, &mut DeviceInfo::default()), error)
+    };
     let failures: [(&str, &dyn Fn(*mut Error) -> Status); 4] = [
         ("device_info past the count", &|error| info(u32::MAX, error)),
         // SAFETY: see above.
         ("image_check of nothing", &|error| unsafe {
-            image_check(owner, index, ptr::null(), 0, &mut 0, error)
+            with_error("image_check", image_check, (owner, index, ptr::null(), 0, &mut 0), error)
         }),
         // SAFETY: see above.
         ("memory_alloc of no known kind", &|error| unsafe {
-            alloc(raw, UNKNOWN, 8, 0, &mut 0, error)
+            with_error("memory_alloc", alloc, (raw, UNKNOWN, 8, 0, &mut 0), error)
         }),
         // SAFETY: see above.
         ("memory_alloc of too much", &|error| unsafe {
-            alloc(raw, MEMORY_DEVICE, 1 << 62, 0, &mut 0, error)
+            with_error("memory_alloc", alloc, (raw, MEMORY_DEVICE, 1 << 62, 0, &mut 0), error)
         }),
     ];
     for (what, fail) in failures {

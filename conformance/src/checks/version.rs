@@ -8,10 +8,10 @@ use tenon_abi::{
 
 use super::expect::{Blame, expect, expect_eq, expect_status};
 use super::guard::Guarded;
-use super::work::tour;
+use super::work::call_every_slot;
 use crate::check::{Check, Checked, Stop};
 use crate::kernels::{Part, calls};
-use crate::subject::{Shape, Subject, status_name};
+use crate::subject::{Shape, Subject, register, status_name};
 
 checks! {
     "ver.serves-every-minor" ["VER-01", "VER-02", "VER-04"] serves_every_minor:
@@ -73,7 +73,7 @@ fn offer_room(plugin: &Subject, host: Version, capacity: u32) -> Checked<Answer>
     let offer = Guarded::sized(&offer, offer.size + appended)?;
     let table = Guarded::sized(&Plugin::default(), capacity)?;
     // SAFETY: both structs are as long as they state.
-    let status = unsafe { plugin.entry_point()?(offer.pointer(), table.pointer()) };
+    let status = unsafe { register(plugin.entry_point()?, offer.pointer(), table.pointer()) };
     Ok(Answer { host, capacity, status, table: table.read().1 })
 }
 
@@ -129,7 +129,7 @@ fn same_answer_twice(plugin: &Subject) -> Checked {
 fn every_slot_works(plugin: &Subject) -> Checked {
     for host in served_versions(plugin)? {
         let device = plugin.table_at(host)?.init()?.open(1)?;
-        tour(&device, plugin.setup().seed)?;
+        call_every_slot(&device, plugin.setup().seed)?;
         // Elsewhere a slot that refuses every image looks like a lack of kernels.
         let answer = device.instance().image_check(device.instance().index(), &[]);
         if let Some(refusal) = answer.err().filter(|refusal| refusal.status == UNSUPPORTED) {
@@ -143,7 +143,7 @@ fn unknown_extension(plugin: &Subject) -> Checked {
     let instance = plugin.init()?;
     let near_misses = [c"native-handles", c"native-handles/0", c"native-handles/1000"];
     for name in [c"", c"no-such-extension/1"].into_iter().chain(near_misses) {
-        expect(!instance.has_extension(name), format_args!("null for {name:?}"), "a table")?;
+        expect(instance.extension(name).is_null(), format_args!("null for {name:?}"), "a table")?;
     }
     Ok(())
 }

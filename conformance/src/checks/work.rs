@@ -38,7 +38,7 @@ pub(super) fn mixed(bytes: &[u8], steps: &[Step]) -> Vec<u8> {
 pub(super) fn if_kernels<T>(device: &Device, made: Checked<T>) -> Checked<Option<T>> {
     match made {
         Err(Stop::Skip(Skip::NoKernels, _)) => {
-            device.table().doubt("no kernel was run, as the kit has none for this device");
+            device.table().best_effort("no kernel was run, as the kit has none for this device");
             Ok(None)
         }
         made => made.map(Some),
@@ -92,7 +92,7 @@ fn take_measures(device: &Device) -> Checked {
 }
 
 /// Calls every slot that takes an instance or a device, but those that open and end them.
-pub(super) fn tour(device: &Device, seed: u64) -> Checked {
+pub(super) fn call_every_slot(device: &Device, seed: u64) -> Checked {
     let instance = device.instance();
     instance.platform_info()?;
     instance.device_count()?;

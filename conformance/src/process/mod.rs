@@ -1,10 +1,10 @@
 //! Runs one piece of work in a process of its own, whatever that work does.
 //!
 //! ```text
-//! runner ──exec── warden ──fork── worker ── whatever the plugin starts
+//! runner ──exec── supervisor ──fork── worker ── whatever the plugin starts
 //! ```
 //!
-//! Only the worker runs plugin code. The warden keeps the time, collects the output, and inherits
+//! Only the worker runs plugin code. The supervisor keeps the time, collects the output, and inherits
 //! every orphan below it, so it can end them all. It is a separate process because it must outlive
 //! a runner that is killed: its standard input is a pipe from the runner, and it stops the work as
 //! soon as that pipe is readable or closed. The worker's answer travels through shared memory, so
@@ -12,10 +12,10 @@
 //!
 //! This contains accidents. It is not a sandbox against a hostile plugin.
 
-mod family;
+mod descendants;
 mod mailbox;
+pub mod supervisor;
 mod transcript;
-pub mod warden;
 
 use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
@@ -37,11 +37,11 @@ pub enum End {
     TimedOut,
     /// The run was stopped.
     Stopped,
-    /// The warden itself ended without an account, in the way that the text says.
+    /// The supervisor itself ended without an account, in the way that the text says.
     Lost(String),
 }
 
-/// A warden's account of its worker.
+/// A supervisor's account of its worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Account {
     /// How it ended.
@@ -50,54 +50,61 @@ pub struct Account {
     pub answer: Option<String>,
     /// Standard output and standard error together, with the middle left out if there is much.
     pub output: String,
+    /// The last calls into the plugin, if the work kept them and did not end cleanly.
+    pub calls: Vec<String>,
 }
 
-/// The pipe that ties the wardens of a run to the runner.
+/// The pipe that ties the supervisors of a run to the runner.
 #[derive(Debug)]
-pub struct Lifeline {
+pub struct StopSignal {
     reader: PipeReader,
     writer: PipeWriter,
-    cut: AtomicBool,
+    raised: AtomicBool,
 }
 
-impl Lifeline {
+impl StopSignal {
     /// Makes the pipe.
     pub fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        Ok(Self { reader, writer, cut: AtomicBool::new(false) })
+        Ok(Self { reader, writer, raised: AtomicBool::new(false) })
     }
 
     /// Stops the run: every check is killed, and no other starts. A signal handler may call this.
-    pub fn cut(&self) {
-        if !self.cut.swap(true, Ordering::SeqCst) {
+    pub fn raise(&self) {
+        if !self.raised.swap(true, Ordering::SeqCst) {
             // One byte into an empty pipe whose reader we hold can neither block nor fail. Nobody
-            // reads it, so it wakes every warden, also one that starts later.
+            // reads it, so it wakes every supervisor, also one that starts later.
             let _ = (&self.writer).write(&[0]);
         }
     }
 
     /// Whether the run has been stopped.
-    pub fn is_cut(&self) -> bool {
-        self.cut.load(Ordering::SeqCst)
+    pub fn is_raised(&self) -> bool {
+        self.raised.load(Ordering::SeqCst)
     }
 }
 
-/// Runs `command`, which must call [`warden::watch`], and returns once all of its family is gone.
-pub fn supervise(mut command: Command, lifeline: &Lifeline) -> io::Result<Account> {
-    // In a group of its own, the warden survives a signal to the runner's whole group.
-    command.process_group(0).stdin(lifeline.reader.try_clone()?);
-    let warden = command.stdout(Stdio::piped()).stderr(Stdio::piped()).output()?;
+/// Runs `command`, which must call [`supervisor::watch`], and returns once all of its descendants are gone.
+pub fn supervise(mut command: Command, stop: &StopSignal) -> io::Result<Account> {
+    // In a group of its own, the supervisor survives a signal to the runner's whole group.
+    command.process_group(0).stdin(stop.reader.try_clone()?);
+    let supervisor = command.stdout(Stdio::piped()).stderr(Stdio::piped()).output()?;
 
     // A preloaded library may have printed before the account.
-    let stdout = String::from_utf8_lossy(&warden.stdout);
+    let stdout = String::from_utf8_lossy(&supervisor.stdout);
     let account = stdout.lines().rev().find_map(|line| serde_json::from_str(line).ok());
-    let stderr = String::from_utf8_lossy(&warden.stderr).into_owned();
+    let stderr = String::from_utf8_lossy(&supervisor.stderr).into_owned();
     match account {
         Some(account) => Ok(account),
-        None if warden.status.code().is_some() => Err(io::Error::other(stderr.trim().to_owned())),
-        None => {
-            Ok(Account { end: End::Lost(warden.status.to_string()), answer: None, output: stderr })
+        None if supervisor.status.code().is_some() => {
+            Err(io::Error::other(stderr.trim().to_owned()))
         }
+        None => Ok(Account {
+            end: End::Lost(supervisor.status.to_string()),
+            answer: None,
+            output: stderr,
+            calls: Vec::new(),
+        }),
     }
 }
 

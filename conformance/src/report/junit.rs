@@ -51,6 +51,7 @@ fn check(entry: &Entry) -> Case<'_> {
     for (label, text) in rule.into_iter().chain(entry.facts()).chain(rerun) {
         details += &format!("{label}: {text}\n");
     }
+    details.extend(entry.finding.calls.iter().map(|call| format!("call: {call}\n")));
     Case {
         suite: entry.group(),
         name: entry.id,

@@ -205,6 +205,8 @@ pub struct Finding {
     pub expected: Option<String>,
     /// What the plugin did.
     pub actual: Option<String>,
+    /// The last calls into the plugin before the fault, oldest first.
+    pub calls: Vec<String>,
     /// Whether the device lacks what the check needs to be sure of catching a fault.
     pub best_effort: bool,
     /// For a skip that makes the run incomplete: [`Reason::NO_DEVICE`] or [`Reason::NO_KERNELS`].
@@ -219,6 +221,7 @@ impl Finding {
             rule: None,
             expected: None,
             actual: None,
+            calls: Vec::new(),
             best_effort: false,
             missing: None,
         }

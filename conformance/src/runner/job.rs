@@ -1,7 +1,10 @@
 //! One process's work: how it is asked for, done, and judged.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -10,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Plan};
 use crate::check::{self, Check, Probe, Setup, Skip, Source, Violation};
-use crate::checks;
-use crate::process::{self, Account, End, Lifeline, warden};
+use crate::process::{self, Account, End, StopSignal, supervisor};
 use crate::report::{Entry, Finding, Outcome, Reason};
+use crate::{checks, trace};
 
 /// Paths are `OsString`s, which serialise even when they are not UTF-8.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +27,8 @@ struct Job {
     seed: u64,
     kernels: Vec<OsString>,
     timeout: Duration,
+    /// An inherited descriptor on which to print every call.
+    trace: Option<RawFd>,
 }
 
 impl Job {
@@ -35,6 +40,7 @@ impl Job {
             seed: plan.seed,
             kernels: plan.kernels.iter().map(Into::into).collect(),
             timeout: plan.timeout,
+            trace: None,
         }
     }
 
@@ -50,14 +56,29 @@ impl Job {
         })
     }
 
-    fn run(&self, plan: &Plan, lifeline: &Lifeline) -> Result<Account, Error> {
+    fn run(mut self, plan: &Plan, stop: &StopSignal) -> Result<Account, Error> {
         let mut command = Command::new(&plan.worker.0);
-        command.args(&plan.worker.1).arg(json(self));
-        match process::supervise(command, lifeline).map_err(Error::Process)? {
+        let trace = plan.trace_calls.then(standard_error).transpose()?;
+        self.trace = trace.as_ref().map(AsRawFd::as_raw_fd);
+        if let Some(descriptor) = self.trace {
+            // SAFETY: `fcntl` may be called after a fork. It lets the descriptor be inherited.
+            unsafe {
+                command.pre_exec(move || {
+                    libc::fcntl(descriptor, libc::F_SETFD, 0);
+                    Ok(())
+                })
+            };
+        }
+        command.args(&plan.worker.1).arg(json(&self));
+        match process::supervise(command, stop).map_err(Error::Process)? {
             Account { end: End::Stopped, .. } => Err(Error::Interrupted),
             account => Ok(account),
         }
     }
+}
+
+fn standard_error() -> Result<OwnedFd, Error> {
+    io::stderr().as_fd().try_clone_to_owned().map_err(Error::Process)
 }
 
 /// Does the job that a [`Plan`] passed to its worker, and writes the account to `out`, which is the
@@ -72,12 +93,21 @@ pub unsafe fn serve(job: &str, built_in: Option<Source>, mut out: impl Write) ->
     let unknown = |id| Error::Filter(format!("there is no check `{id}`"));
     let check = job.check.as_deref().map(|id| checks::find(id).ok_or_else(|| unknown(id)));
     let check = check.transpose()?;
+    trace::keep_calls();
+    if let Some(descriptor) = job.trace {
+        let label = check.map_or("probe", |check| check.id);
+        // SAFETY: the runner left it open for this.
+        trace::print_calls(unsafe { File::from_raw_fd(descriptor) }, label.into());
+    }
     let work = || match check {
         Some(check) => json(&finding(check.run(&setup))),
         None => json(&check::probe(&setup)),
     };
     // SAFETY: the caller makes the same promise.
-    let account = unsafe { warden::watch(job.timeout, work) }.map_err(Error::Process)?;
+    let mut account = unsafe { supervisor::watch(job.timeout, work) }.map_err(Error::Process)?;
+    if account.end != End::Clean {
+        account.calls = trace::last_calls();
+    }
     writeln!(out, "\n{}", json(&account)).map_err(Error::Process)
 }
 
@@ -89,30 +119,35 @@ pub fn run_here(
     built_in: Option<Source>,
 ) -> Result<Entry, Error> {
     let (setup, started) = (Job::new(plan, Some(check)).setup(built_in)?, Instant::now());
+    trace::keep_calls();
+    trace::stop_at_failures();
+    if plan.trace_calls {
+        trace::print_calls(standard_error()?.into(), check.id.into());
+    }
     Ok(entry(check, finding(check.run(&setup)), String::new(), started))
 }
 
-pub(super) fn probe(plan: &Plan, lifeline: &Lifeline) -> Result<Result<Probe, String>, Error> {
-    let account = Job::new(plan, None).run(plan, lifeline)?;
+pub(super) fn probe(plan: &Plan, stop: &StopSignal) -> Result<Result<Probe, String>, Error> {
+    let account = Job::new(plan, None).run(plan, stop)?;
     // How a plugin exits is for the checks to judge. The report should still name its device.
-    Ok(answer(&account).unwrap_or_else(|| Err(mishap(&account, plan.timeout).message)))
+    Ok(answer(&account).unwrap_or_else(|| Err(abnormal_end(&account, plan.timeout).message)))
 }
 
-pub(super) fn check(
-    plan: &Plan,
-    check: &'static Check,
-    lifeline: &Lifeline,
-) -> Result<Entry, Error> {
+pub(super) fn check(plan: &Plan, check: &'static Check, stop: &StopSignal) -> Result<Entry, Error> {
     let started = Instant::now();
-    let account = Job::new(plan, Some(check)).run(plan, lifeline)?;
+    let account = Job::new(plan, Some(check)).run(plan, stop)?;
     let finding = match (&account.end, answer::<Finding>(&account)) {
         (End::Clean, Some(finding)) => finding,
         (_, earlier) => {
-            let Finding { outcome, message, .. } = mishap(&account, plan.timeout);
+            let Finding { outcome, message, .. } = abnormal_end(&account, plan.timeout);
             // A broken rule that was seen before the end is the likelier cause of it.
             let earlier = earlier.filter(|finding| finding.outcome == Outcome::Fail);
             let rule = Some(check.rules[0].to_owned());
-            let blame = earlier.unwrap_or(Finding { rule, ..Finding::new(outcome, "") });
+            let blame = earlier.unwrap_or(Finding {
+                rule,
+                calls: account.calls,
+                ..Finding::new(outcome, "")
+            });
             Finding { outcome, message, ..blame }
         }
     };
@@ -134,7 +169,7 @@ fn answer<T: DeserializeOwned>(account: &Account) -> Option<T> {
 }
 
 fn finding(outcome: check::Outcome) -> Finding {
-    let broken = |outcome, Violation { rule, expected, actual }| Finding {
+    let broken = |outcome, Violation { rule, expected, actual, calls }| Finding {
         message: format!(
             "{rule}: expected {expected}; got {}",
             actual.lines().next().unwrap_or("")
@@ -142,6 +177,7 @@ fn finding(outcome: check::Outcome) -> Finding {
         rule: Some(rule),
         expected: Some(expected),
         actual: Some(actual),
+        calls,
         ..Finding::new(outcome, "")
     };
     match outcome {
@@ -163,7 +199,7 @@ fn finding(outcome: check::Outcome) -> Finding {
 }
 
 /// Describes a process that gave no answer, or gave one and then ended badly.
-fn mishap(account: &Account, timeout: Duration) -> Finding {
+fn abnormal_end(account: &Account, timeout: Duration) -> Finding {
     let when = match account.answer {
         Some(_) => "while exiting, after the check had finished",
         None => "before the check had finished",

@@ -21,7 +21,7 @@ use tenon_abi::Version;
 
 use crate::check::Check;
 use crate::checks;
-pub use crate::process::Lifeline;
+pub use crate::process::StopSignal;
 use crate::report::{self, Entry, Reason, Report, Verdict};
 use crate::waivers::{self, Waiver};
 pub use job::{run_here, serve};
@@ -52,6 +52,8 @@ pub struct Plan {
     pub jobs: NonZeroUsize,
     /// How long each may take.
     pub timeout: Duration,
+    /// Whether to print each call into the plugin on standard error.
+    pub trace_calls: bool,
 }
 
 /// Why there is no report.
@@ -69,7 +71,7 @@ pub enum Error {
     /// The system would not run a check.
     #[error("cannot start a process for a check")]
     Process(#[source] io::Error),
-    /// The [`Lifeline`] was cut, or a check's process was told to end.
+    /// The [`StopSignal`] was raised, or a check's process was told to end.
     #[error("the run was interrupted")]
     Interrupted,
 }
@@ -100,13 +102,14 @@ impl Plan {
             waivers: Vec::new(),
             jobs: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN).min(MOST_JOBS),
             timeout: Duration::from_secs(60),
+            trace_calls: false,
         }
     }
 
     /// Runs the chosen checks. When it returns, none of their processes is left.
     pub fn run(
         &self,
-        lifeline: &Lifeline,
+        stop: &StopSignal,
         progress: impl Fn(Progress) + Sync,
     ) -> Result<Report, Error> {
         let started = Instant::now();
@@ -114,7 +117,7 @@ impl Plan {
         select::validate(&self.waivers)?;
         let mut report = self.blank_report()?;
 
-        let probe = job::probe(self, lifeline)?;
+        let probe = job::probe(self, stop)?;
         if let Ok(probe) = &probe {
             report.plugin.agreed_abi = Some(probe.abi.clone());
             report.driver = Some(probe.driver.clone());
@@ -126,7 +129,7 @@ impl Plan {
             });
         }
 
-        report.checks = self.run_all(&chosen, lifeline, progress)?;
+        report.checks = self.run_all(&chosen, stop, progress)?;
         verdict::fail_stale_waivers(&mut report.checks, &self.waivers);
         (report.verdict, report.reason) = verdict::decide(&report, probe.err());
         report.seconds = started.elapsed().as_secs_f64();
@@ -141,25 +144,25 @@ impl Plan {
     fn run_all(
         &self,
         chosen: &[&'static Check],
-        lifeline: &Lifeline,
+        stop: &StopSignal,
         progress: impl Fn(Progress) + Sync,
     ) -> Result<Vec<Entry>, Error> {
         let entries: Vec<_> = chosen.iter().map(|_| OnceLock::new()).collect();
         let failure = OnceLock::new();
         let next = AtomicUsize::new(0);
         let work = || {
-            while !lifeline.is_cut() {
+            while !stop.is_raised() {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 let Some(&check) = chosen.get(index) else { return };
                 progress(Progress::Started(check));
-                match job::check(self, check, lifeline) {
+                match job::check(self, check, stop) {
                     Ok(mut entry) => {
                         verdict::waive(&mut entry, &self.waivers);
                         progress(Progress::Ended(entries[index].get_or_init(|| entry)));
                     }
                     Err(error) => {
                         failure.get_or_init(|| error);
-                        lifeline.cut();
+                        stop.raise();
                     }
                 }
             }

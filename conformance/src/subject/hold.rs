@@ -107,8 +107,8 @@ impl Kit<'_> {
 }
 
 impl Hold<'_> {
-    fn doubt(&self, why: &str) {
-        self.kit.device.table().doubt(why);
+    fn best_effort(&self, why: &str) {
+        self.kit.device.table().best_effort(why);
     }
 
     pub fn start(&self, stream: &Stream) -> Call {
@@ -117,7 +117,7 @@ impl Hold<'_> {
             stream.launch(&self.kit.wait, Shape::ONE, calls::wait(self.flags, looks).args.leak())
         };
         let Some(live) = &self.live else {
-            self.doubt("without CAP_LIVE_PINNED a stream cannot be held busy");
+            self.best_effort("without CAP_LIVE_PINNED a stream cannot be held busy");
             // Some tens of milliseconds: a look at memory takes far longer on a GPU.
             return launch(if self.kit.device.info.kind == DEVICE_GPU { 1 << 17 } else { 1 << 23 });
         };
@@ -140,7 +140,7 @@ impl Hold<'_> {
                 let live = Arc::clone(live);
                 thread::spawn(move || live.watch());
             } else {
-                self.doubt("launches finish inside the call, so no work was ever in flight");
+                self.best_effort("launches finish inside the call, so no work was ever in flight");
                 live.release(false);
             }
             settled.and(helper.join().expect("a launch cannot unwind"))
@@ -219,7 +219,7 @@ impl Drop for Hold<'_> {
     fn drop(&mut self) {
         let Some(live) = &self.live else { return };
         if live.expired.load(SeqCst) {
-            self.doubt("a call waited for the held stream, so the hold was ended early");
+            self.best_effort("a call waited for the held stream, so the hold was ended early");
         }
         if !live.ending.load(SeqCst) {
             live.release(false);

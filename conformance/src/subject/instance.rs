@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::ptr;
 use std::sync::Arc;
 
-use tenon_abi::status::{BAD_DRIVER, INVALID_IMAGE, NO_DEVICE, NO_DRIVER, WRONG_ARCHITECTURE};
+use tenon_abi::status::{BAD_DRIVER, INVALID_IMAGE, NO_DEVICE, NO_DRIVER, OK, WRONG_ARCHITECTURE};
 use tenon_abi::{self as abi, DeviceInfo, PlatformInfo, Services, Status};
 
 use super::{Call, Handle, Table, call};
 use crate::check::{Checked, Skip, Stop};
 use crate::kernels::{BUILT_IN, ImageSet, Part};
+use crate::trace::traced;
 
 /// Shut down when its last clone and its last device are dropped.
 #[derive(Clone)]
@@ -98,10 +99,19 @@ impl Instance {
         self.table().setup.device
     }
 
-    pub fn has_extension(&self, name: &CStr) -> bool {
-        let slot = self.table().slots.get_extension;
-        // SAFETY: the instance is live.
-        slot.is_some_and(|slot| !unsafe { slot(self.raw(), name.as_ptr()) }.is_null())
+    /// The table of an extension, or null.
+    pub fn extension(&self, name: &CStr) -> *const c_void {
+        let slot = self.table().slots.get_extension.expect("`Table::new` checks the slots of 1.0");
+        let mut table = ptr::null();
+        let found = &raw mut table;
+        // SAFETY: the instance is live, and `found` is writable.
+        unsafe {
+            traced("get_extension", (self.raw(), name.as_ptr(), found), || {
+                *found = slot(self.raw(), name.as_ptr());
+                OK
+            })
+        };
+        table
     }
 
     pub fn platform_info(&self) -> Call<PlatformInfo> {

@@ -27,7 +27,7 @@ pub(crate) use memory::{Buffer, Span, Staging};
 pub(crate) use module::{Kernel, Module, Shape};
 pub(crate) use plugin::Claims;
 pub(crate) use stream::{Event, Queue, Stream};
-pub(crate) use table::{Call, Handle, Table, call, status_name};
+pub(crate) use table::{Call, Handle, Table, call, register, status_name};
 
 use crate::check::{Checked, Probe, Setup};
 
@@ -48,7 +48,7 @@ pub(crate) struct Notes {
 
 impl Notes {
     /// Makes a pass only a best effort. The first reason is the one reported.
-    pub fn doubt(&self, why: impl Into<String>) {
+    pub fn best_effort(&self, why: impl Into<String>) {
         self.doubt.get_or_init(|| why.into());
     }
 
@@ -74,8 +74,8 @@ impl Subject {
     }
 
     /// Makes a pass only a best effort.
-    pub fn doubt(&self, why: impl Into<String>) {
-        self.notes.doubt(why);
+    pub fn best_effort(&self, why: impl Into<String>) {
+        self.notes.best_effort(why);
     }
 
     /// From now on, a call that releases something may fail.

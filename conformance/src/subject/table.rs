@@ -7,9 +7,11 @@ use tenon_abi::status::{self, OK, UNSUPPORTED};
 use tenon_abi::{Error, Host, Plugin, RegisterFn, Status, Version};
 
 use tenon_loader::text;
+use tenon_loader::trace::{Arguments, Slot};
 
 use super::Notes;
 use crate::check::{Checked, Setup, Stop};
+use crate::trace::traced;
 
 /// The result of calling a slot.
 pub(crate) type Call<T = ()> = Result<T, Refusal>;
@@ -53,7 +55,7 @@ unsafe impl<T> Sync for Handle<T> {}
 macro_rules! call {
     ($table:ident . $slot:ident ( $($argument:expr),* $(,)? )) => {{
         let slot = $table.slots.$slot.expect("`Table::new` checks the agreed version's slots");
-        $table.invoke(stringify!($slot), &mut |error| slot($($argument,)* error))
+        $table.call(stringify!($slot), slot, ($($argument,)*))
     }};
 }
 pub(crate) use call;
@@ -88,8 +90,8 @@ impl Table {
     }
 
     /// Makes a pass only a best effort.
-    pub fn doubt(&self, why: impl Into<String>) {
-        self.notes.doubt(why);
+    pub fn best_effort(&self, why: impl Into<String>) {
+        self.notes.best_effort(why);
     }
 
     /// Fails if a call that a destructor made has failed.
@@ -102,16 +104,22 @@ impl Table {
         Self { on_new_threads: true, ..self }
     }
 
-    /// The body of [`call!`].
+    /// Calls any function of the plugin that takes `error` last, such as one of an extension.
     ///
     /// # Safety
     ///
-    /// `slot` may be called on another thread while this one waits.
-    pub unsafe fn invoke(
-        &self,
-        name: &'static str,
-        mut slot: &mut dyn FnMut(*mut Error) -> Status,
-    ) -> Call {
+    /// The arguments are as the function demands.
+    pub unsafe fn call<S>(&self, name: &'static str, slot: S, arguments: S::Arguments) -> Call
+    where
+        S: Slot<Arguments: Arguments>,
+    {
+        // SAFETY: the caller makes the same promise.
+        self.invoke(name, &mut |error| unsafe {
+            traced(name, arguments, || slot.call(arguments, error))
+        })
+    }
+
+    fn invoke(&self, name: &'static str, mut slot: &mut dyn FnMut(*mut Error) -> Status) -> Call {
         let mut message = [0; 1024];
         let capacity = message.len() as u32;
         let mut error = Error { capacity, message: message.as_mut_ptr(), ..Error::default() };
@@ -130,12 +138,26 @@ impl Table {
     }
 }
 
-pub(super) fn handshake(register: RegisterFn, host: Version) -> Checked<Plugin> {
+/// Calls the entry point.
+///
+/// # Safety
+///
+/// Both structs are as long as they state.
+pub(crate) unsafe fn register(
+    entry_point: RegisterFn,
+    host: *const Host,
+    table: *mut Plugin,
+) -> Status {
+    // SAFETY: the caller makes the same promise.
+    unsafe { traced(tenon_abi::ENTRY_POINT, (host, table), || entry_point(host, table)) }
+}
+
+pub(super) fn handshake(entry_point: RegisterFn, host: Version) -> Checked<Plugin> {
     let offer = Host { abi_major: host.major, abi_minor: host.minor, ..Host::default() };
     let mut slots = Plugin::default();
     slots.size = Plugin::size_at(host.minor).unwrap_or(slots.size);
     // SAFETY: both structs are at least as long as they state.
-    match unsafe { register(&offer, &mut slots) } {
+    match unsafe { register(entry_point, &offer, &mut slots) } {
         OK => Ok(slots),
         status => {
             let expected = format!("the entry point to accept a host with ABI {host}");

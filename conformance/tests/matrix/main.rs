@@ -2,8 +2,8 @@
 //!
 //! The plugins are in `broken/`. They run under the staged `tenon` command, as an author's would.
 
+mod broken;
 mod coverage;
-mod specimen;
 mod switch;
 
 use std::collections::BTreeSet;
@@ -11,7 +11,7 @@ use std::os::unix::fs::symlink;
 use std::sync::Mutex;
 use std::{fs, thread};
 
-use specimen::{Fault, conform, plugin_called};
+use broken::{Fault, conform, plugin_called};
 use tenon_conformance::checks;
 use tenon_conformance::rules::{self, Level};
 use tenon_test_support::Cc;
@@ -23,14 +23,18 @@ fn escape(Fault { check, name }: &Fault) -> Option<String> {
     let report = conform(&plugin_called(name), &["--filter", check]);
     let result = &report["checks"][0];
     // A timeout is no proof: under load, it could be anybody's.
-    let caught = result["outcome"] == "fail" || result["outcome"] == "crash";
-    let blamed = caught && result["rule"] == rule && report["verdict"] == "nonconformant";
+    let broke = result["outcome"] == "fail" || result["outcome"] == "crash";
+    let caught = match rules::find(rule).unwrap().level {
+        Level::Must => broke && report["verdict"] == "nonconformant",
+        Level::Should => result["outcome"] == "warn" && report["verdict"] != "nonconformant",
+    };
+    let blamed = caught && result["rule"] == rule;
     (!blamed).then(|| format!("{name} should break {rule}: {result:#}"))
 }
 
 #[test]
 fn each_fault_is_blamed_on_its_rule() {
-    let faults = Mutex::new(specimen::faults().into_iter());
+    let faults = Mutex::new(broken::faults().into_iter());
     let next = || faults.lock().unwrap().next();
     let work = || std::iter::from_fn(next).filter_map(|fault| escape(&fault)).collect::<Vec<_>>();
     // A few of them make the kit wait out its patience, during which the rest can go on.
@@ -48,35 +52,26 @@ fn fills_of_whole_words_are_blamed_on_no_unrelated_rule() {
     assert_eq!(blamed, ["MEM-03", "STREAM-06"].into(), "{report:#}");
 }
 
-#[test]
-fn every_check_and_every_must_rule_has_a_fault() {
-    let is_must = |id: &str| rules::find(id).unwrap().level == Level::Must;
-    let proven: BTreeSet<_> = specimen::faults().into_iter().map(|fault| fault.check).collect();
-    let (proven, unproven): (Vec<_>, Vec<_>) = checks::all()
-        .filter(|check| is_must(check.rules[0]))
-        .partition(|check| proven.contains(check.id));
-    let unproven: Vec<_> = unproven.iter().map(|check| check.id).collect();
-    assert!(unproven.is_empty(), "no FAULT in broken/ for {unproven:?}");
+/// The faults of these are in how the plugin is linked.
+const OF_LINKING: [&str; 2] = ["load.links-no-vendor-library", "load.exports-one-symbol"];
 
-    for rule in rules::all().iter().filter(|rule| rule.is_checked() && is_must(&rule.id)) {
-        assert!(proven.iter().any(|check| check.rules[0] == rule.id), "nothing breaks {}", rule.id);
-    }
+#[test]
+fn every_check_has_a_fault() {
+    let proven: BTreeSet<_> = broken::faults().into_iter().map(|fault| fault.check).collect();
+    let unproven = checks::all().map(|check| check.id).filter(|&id| !proven.contains(id));
+    assert_eq!(unproven.collect::<Vec<_>>(), OF_LINKING, "these have no FAULT in broken/");
 }
 
 #[test]
-fn breaking_only_should_rules_gives_a_warning_for_each() {
+fn untidy_linking_gives_warnings() {
     let folder = tempfile::tempdir().unwrap();
     let vendor = Cc::c().source(folder.path().join("cuda.c"), "int cuInit;");
     let link = folder.path().join("libcuda.so.1");
     symlink(vendor.shared(folder.path().join("called-otherwise.so")), &link).unwrap();
-    let untidy = specimen::linker().arg("-Wl,--no-as-needed").arg(link);
+    let untidy = broken::linker().arg("-Wl,--no-as-needed").arg(link);
     let report = conform(&untidy.shared(folder.path().join("threaded.so")), &["--filter", "LOAD"]);
 
-    let results = report["checks"].as_array().unwrap().iter();
-    let warned = results.filter(|result| result["outcome"] == "warn");
-    let warned: Vec<_> = warned.map(|result| result["rule"].as_str().unwrap()).collect();
-    let should = rules::all().iter().filter(|rule| rule.level == Level::Should);
-    assert_eq!(warned, should.map(|rule| rule.id.as_str()).collect::<Vec<_>>(), "{report:#}");
+    assert_eq!(with_outcome(&report, "warn"), OF_LINKING, "{report:#}");
     assert_ne!(report["verdict"], "nonconformant");
 }
 
@@ -115,7 +110,7 @@ fn a_synchronous_plugin_with_small_limits_and_no_capability_conforms() {
 #[test]
 fn a_plugin_for_1_0_conforms_without_the_checks_of_later_rules() {
     let folder = tempfile::tempdir().unwrap();
-    let older = specimen::linker().arg("-DSPECIMEN_ABI=1.0");
+    let older = broken::linker().arg("-DBROKEN_ABI=1.0");
     let report = conform(&older.shared(folder.path().join("minimal.so")), &[]);
     assert_eq!(report["verdict"], "conformant", "{report:#}");
     let mut later = 0;

@@ -4,17 +4,17 @@ use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use tenon_conformance::runner::Lifeline;
+use tenon_conformance::runner::StopSignal;
 
 const SIGNALS: [libc::c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
 
-static LIFELINE: OnceLock<Lifeline> = OnceLock::new();
+static STOP: OnceLock<StopSignal> = OnceLock::new();
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 
 extern "C" fn on_signal(signal: libc::c_int) {
     CAUGHT.store(signal, Ordering::SeqCst);
-    if let Some(lifeline) = LIFELINE.get() {
-        lifeline.cut();
+    if let Some(stop) = STOP.get() {
+        stop.raise();
     }
 }
 
@@ -30,12 +30,12 @@ fn handle_with(handler: libc::sighandler_t) {
     }
 }
 
-/// Gives a lifeline that these signals cut.
-pub fn catch() -> io::Result<&'static Lifeline> {
-    let lifeline = Lifeline::new()?;
-    let lifeline = LIFELINE.get_or_init(|| lifeline);
+/// Gives the signal that stops a run, which these raise.
+pub fn catch() -> io::Result<&'static StopSignal> {
+    let stop = StopSignal::new()?;
+    let stop = STOP.get_or_init(|| stop);
     handle_with(on_signal as *const () as libc::sighandler_t);
-    Ok(lifeline)
+    Ok(stop)
 }
 
 /// Dies of the signal that was caught, if any, which tells a shell to stop its script too.

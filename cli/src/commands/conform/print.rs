@@ -109,6 +109,7 @@ pub fn details(entry: &Entry) {
         field("rule", &wrap(&format!("{} ({}): {}", rule.id, rule.level, rule.text), 88));
     }
     entry.facts().for_each(|(label, text)| field(label, text));
+    field("calls", &entry.finding.calls.join("\n"));
     field("output", &last_lines(&entry.output));
     if let Some(rerun) = &entry.rerun {
         field("debug", &format!("gdb --args {rerun}"));

@@ -17,10 +17,10 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(total: usize) -> Self {
+    pub fn new(total: usize, with_bar: bool) -> Self {
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}");
-        let bar =
-            ProgressBar::new(total as u64).with_style(style.expect("the template is well formed"));
+        let bar = if with_bar { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
+        let bar = bar.with_style(style.expect("the template is well formed"));
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(250));
         }

@@ -72,7 +72,7 @@ pub enum Means {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wish {
+pub enum Action {
     /// Work on a stream, or blocking.
     Work(Option<usize>, Work),
     Record {
@@ -90,7 +90,7 @@ pub enum Wish {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Intent {
     pub thread: usize,
-    pub wish: Wish,
+    pub action: Action,
     pub means: Means,
 }
 
@@ -108,17 +108,17 @@ impl Random {
     pub fn intent(&mut self) -> Intent {
         use Means::*;
         let (stream, buffer) = (self.below(STREAMS), self.below(SIZES.len()));
-        let wish = match self.below(16) {
-            0 => Wish::Free { buffer },
-            1 => Wish::Release { stream },
-            2 | 3 => Wish::Record { stream, event: self.below(EVENTS) },
-            4 => Wish::Work(None, self.work(buffer)),
-            _ => Wish::Work(Some(stream), self.work(buffer)),
+        let action = match self.below(16) {
+            0 => Action::Free { buffer },
+            1 => Action::Release { stream },
+            2 | 3 => Action::Record { stream, event: self.below(EVENTS) },
+            4 => Action::Work(None, self.work(buffer)),
+            _ => Action::Work(Some(stream), self.work(buffer)),
         };
         // Mostly on the device, since a wait on the host leaves less in flight.
         let on_host = [SyncEvent, PollEvent, SyncStream, PollStream];
         let means = on_host.get(self.below(12)).copied().unwrap_or(WaitEvent);
-        Intent { thread: self.below(THREADS), wish, means }
+        Intent { thread: self.below(THREADS), action, means }
     }
 
     fn work(&mut self, buffer: usize) -> Work {
@@ -185,11 +185,12 @@ mod tests {
     fn shrinking_leaves_only_what_the_failure_needs() {
         let mut random = Random(7);
         let intents: Vec<_> = (0..60).map(|_| random.intent()).collect();
-        let is_work = |intent: &&Intent| matches!(intent.wish, Wish::Work(..));
-        let needed: Vec<_> = intents.iter().filter(is_work).step_by(17).map(|i| i.wish).collect();
-        let has = |list: &[Intent], wish: &Wish| list.iter().any(|intent| intent.wish == *wish);
-        let shrunk = shrink(intents, |list| needed.iter().all(|wish| has(list, wish)));
-        assert_eq!(shrunk.iter().map(|intent| intent.wish).collect::<Vec<_>>(), needed);
+        let is_work = |intent: &&Intent| matches!(intent.action, Action::Work(..));
+        let needed: Vec<_> = intents.iter().filter(is_work).step_by(17).map(|i| i.action).collect();
+        let has =
+            |list: &[Intent], action: &Action| list.iter().any(|intent| intent.action == *action);
+        let shrunk = shrink(intents, |list| needed.iter().all(|action| has(list, action)));
+        assert_eq!(shrunk.iter().map(|intent| intent.action).collect::<Vec<_>>(), needed);
         assert!(needed.len() > 1 && shrunk.iter().all(|intent| intent.thread == 0));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::intent::{EVENTS, Intent, Means, Range, SIZES, STREAMS, THREADS, Wish, Work};
+use super::intent::{Action, EVENTS, Intent, Means, Range, SIZES, STREAMS, THREADS, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Call {
@@ -82,21 +82,24 @@ impl Program {
     /// The program ends by reading and freeing every buffer, which also finishes all of its work.
     pub fn new(intents: &[Intent]) -> Self {
         let mut builder = Builder { events: vec![Behind::new(); EVENTS], ..Builder::default() };
-        let frees = (0..SIZES.len()).map(|buffer| Wish::Free { buffer });
-        let releases = (0..STREAMS).map(|stream| Wish::Release { stream });
-        let end =
-            frees.chain(releases).map(|wish| Intent { thread: 0, wish, means: Means::SyncStream });
+        let frees = (0..SIZES.len()).map(|buffer| Action::Free { buffer });
+        let releases = (0..STREAMS).map(|stream| Action::Release { stream });
+        let end = frees.chain(releases).map(|action| Intent {
+            thread: 0,
+            action,
+            means: Means::SyncStream,
+        });
         intents.iter().copied().chain(end).for_each(|intent| builder.grant(intent));
         Self { steps: builder.steps, events: builder.events.len() }
     }
 }
 
 impl Builder {
-    fn grant(&mut self, Intent { thread, wish, means }: Intent) {
-        match wish {
-            Wish::Work(stream, work) => self.work(thread, stream, work, means),
-            Wish::Record { stream, event } => self.record(thread, stream, event),
-            Wish::Release { stream } if self.streams[stream].is_some() => {
+    fn grant(&mut self, Intent { thread, action, means }: Intent) {
+        match action {
+            Action::Work(stream, work) => self.work(thread, stream, work, means),
+            Action::Record { stream, event } => self.record(thread, stream, event),
+            Action::Release { stream } if self.streams[stream].is_some() => {
                 // Once the lease is over, only an event can tell when its work has finished.
                 if self.pending.iter().flatten().any(|&(_, on)| on == stream) {
                     self.events.push(Behind::new());
@@ -105,12 +108,12 @@ impl Builder {
                 self.streams[stream] = None;
                 self.push(thread, Call::Release { stream });
             }
-            Wish::Free { buffer } if self.allocated[buffer] => {
+            Action::Free { buffer } if self.allocated[buffer] => {
                 self.work(thread, None, Work::Download { from: Range::whole(buffer) }, means);
                 self.allocated[buffer] = false;
                 self.push(thread, Call::Free { buffer });
             }
-            Wish::Release { .. } | Wish::Free { .. } => {}
+            Action::Release { .. } | Action::Free { .. } => {}
         }
     }
 

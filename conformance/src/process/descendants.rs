@@ -17,9 +17,9 @@ pub(super) fn adopt_orphans() -> io::Result<()> {
 /// Kills and reaps `child`, and then each generation as it is orphaned. Says whether all are gone.
 pub(super) fn end_all(child: libc::pid_t) -> bool {
     let started = Instant::now();
-    let mut doomed = vec![child];
+    let mut remaining = vec![child];
     loop {
-        for pid in doomed {
+        for pid in remaining {
             // SAFETY: `kill` touches no memory. Until we reap this child, no stranger can be given
             // its id, as a process or as a group.
             unsafe {
@@ -34,7 +34,7 @@ pub(super) fn end_all(child: libc::pid_t) -> bool {
             return false;
         }
         thread::sleep(Duration::from_millis(1));
-        doomed = children();
+        remaining = children();
     }
 }
 

@@ -53,7 +53,7 @@ fn resident_kib() -> Checked<usize> {
 }
 
 /// A cycle should touch this much memory, so that leaking it stands out from an allocator's noise.
-pub(super) const TELLING_SIZE: usize = 4 << 20;
+pub(super) const LEAK_SIZE: usize = 4 << 20;
 
 /// Repeats `cycle`, and fails if threads, descriptors or memory keep growing.
 ///
@@ -63,7 +63,7 @@ pub(super) fn expect_flat(what: &str, mut cycle: impl FnMut() -> Checked) -> Che
     const ROUNDS: usize = 8;
     const CYCLES: usize = 2;
     const UNITS: [&str; 3] = ["threads", "descriptors", "KiB of resident memory"];
-    const LEAST_GROWTH: [usize; 3] = [1, 1, CYCLES * TELLING_SIZE / 1024 / 2];
+    const LEAST_GROWTH: [usize; 3] = [1, 1, CYCLES * LEAK_SIZE / 1024 / 2];
     let count = || Ok::<_, Stop>([threads()?, open_files()?.len(), resident_kib()?]);
 
     cycle()?;

@@ -9,7 +9,7 @@ use std::{mem, process, ptr};
 
 use super::mailbox::Mailbox;
 use super::transcript::Transcript;
-use super::{Account, End, family, os};
+use super::{Account, End, descendants, os};
 
 /// The worker's own exit status. It is not 0, which a plugin that calls `exit` is likely to give.
 const FINISHED: i32 = 113;
@@ -18,37 +18,37 @@ const FINISHED: i32 = 113;
 const PANICKED: i32 = 101;
 
 /// Runs `work` in a forked child for at most `limit`, and returns when it and all of its
-/// descendants are gone. Standard input must be the [`Lifeline`](super::Lifeline).
+/// descendants are gone. Standard input must be the [`StopSignal`](super::StopSignal).
 ///
 /// # Safety
 ///
 /// The process must have one thread, and no other children: it forks, and kills every child.
 pub unsafe fn watch(limit: Duration, work: impl FnOnce() -> String) -> io::Result<Account> {
-    family::adopt_orphans()?;
+    descendants::adopt_orphans()?;
     let signals = take_signals()?;
     let mailbox = Mailbox::new()?;
     let (reader, writer) = io::pipe()?;
     let null = File::open("/dev/null")?;
-    let warden = process::id();
+    let supervisor = process::id();
 
     // SAFETY: the caller promises that there is no other thread.
     let worker = os(unsafe { libc::fork() })?;
     if worker == 0 {
         drop((signals, reader));
-        detach(warden, null, writer);
+        detach(supervisor, null, writer);
         work_and_exit(work, &mailbox);
     }
     drop(writer);
 
     let mut output = Output { pipe: Some(reader), transcript: Transcript::default() };
     let end = wait(worker, limit, &signals, &mut output);
-    let all_gone = family::end_all(worker);
+    let all_gone = descendants::end_all(worker);
     output.read_the_rest();
     let mut output = output.transcript.into_text();
     if !all_gone {
         output.push_str("\n[a process was killed, but the kernel has not let it end]\n");
     }
-    Ok(Account { end: end?, answer: mailbox.collect(), output })
+    Ok(Account { end: end?, answer: mailbox.collect(), output, calls: Vec::new() })
 }
 
 fn signal_set(signals: &[libc::c_int]) -> libc::sigset_t {
@@ -75,11 +75,11 @@ fn take_signals() -> io::Result<File> {
 }
 
 /// Leaves the worker with no terminal, no core file, and no descriptor that leads to the runner.
-fn detach(warden: u32, input: File, output: PipeWriter) {
+fn detach(supervisor: u32, input: File, output: PipeWriter) {
     // SAFETY: each call takes integers, or pointers to locals that outlive it.
     unsafe {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
-        if libc::getppid() as u32 != warden {
+        if libc::getppid() as u32 != supervisor {
             libc::_exit(1);
         }
         libc::setsid();
@@ -125,9 +125,9 @@ fn wait(
             return Ok(end);
         }
         let Some(left) = limit.checked_sub(started.elapsed()) else { return Ok(End::TimedOut) };
-        let [cut, signalled, printed] =
+        let [stopped, signalled, printed] =
             readable([libc::STDIN_FILENO, signals.as_raw_fd(), output.descriptor()], left)?;
-        if cut {
+        if stopped {
             return Ok(End::Stopped);
         }
         if signalled {

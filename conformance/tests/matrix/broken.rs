@@ -35,7 +35,7 @@ pub fn faults() -> BTreeSet<Fault> {
 
 /// The command that builds the plugin, with all of its symbols exported.
 pub fn linker() -> Cc {
-    Cc::c().args(["-g", "-pthread"]).args(sources()).arg("-ldl")
+    Cc::c().args(["-g", "-pthread"]).args(sources()).args(["-ldl", "-lm"])
 }
 
 /// A copy of the plugin that behaves as its name says. It is left for a debugger.

@@ -7,8 +7,8 @@
 //
 // tests/matrix finds each `FAULT(check, name)` in these sources. That check must catch it.
 
-#ifndef SPECIMEN_H
-#define SPECIMEN_H
+#ifndef BROKEN_H
+#define BROKEN_H
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -45,12 +45,13 @@ typedef struct {
 
 typedef struct work {
     struct work *next;
-    enum { COPY, FILL, LAUNCH, WAIT, STAMP, REFUSE } kind;
+    enum { COPY, FILL, LAUNCH, WAIT, STAMP, REFUSE, CALL } kind;
     void *to;
     const void *from; // For a launch, its arguments.
     uint64_t length;
     uint8_t value;
     void *owned;
+    void (*function)(void *to); // For a call.
     const tenon_cpu_kernel *kernel;
     tenon_launch_desc shape;
     mark until;
@@ -124,16 +125,7 @@ bool run_grid(const work *launch);
 const tenon_cpu_kernel *find_kernel(tenon_module *module, const char *name);
 
 // The slots, declared by their types in the table.
-#define SLOTS(each)                                                                                \
-    each(init) each(shutdown) each(get_extension) each(platform_info) each(device_count)           \
-    each(device_info) each(image_check) each(device_open) each(device_close) each(memory_alloc)    \
-    each(memory_free) each(copy_to_device) each(copy_to_host) each(copy_on_device) each(fill)      \
-    each(module_load) each(module_unload) each(global_find) each(kernel_open) each(kernel_close)   \
-    each(launch) each(stream_acquire) each(stream_release) each(pool_stats) each(stream_query)     \
-    each(stream_sync) each(stream_wait_event) each(event_create) each(event_destroy)               \
-    each(event_record) each(event_query) each(event_sync) each(event_elapsed) each(memory_info)    \
-    each(kernel_info)
 #define DECLARE(slot) __typeof__(*((tenon_plugin *)0)->slot) slot_##slot;
-SLOTS(DECLARE)
+TENON_SLOTS_1_1(DECLARE)
 
 #endif
