@@ -73,6 +73,8 @@ impl Operand {
             Some(Self::new(place))
         } else if let Some(inner) = between("-", "").or_else(|| between("neg(", ")")) {
             Some(Self { negate: true, ..Self::parse(inner)? })
+        } else if let Some(inner) = between("lit(", ")") {
+            Some(Self::new(Place::Literal(integer(inner)? as u32)))
         } else if let Some(inner) = between("|", "|") {
             Some(Self { absolute: true, ..Self::parse(inner)? })
         } else if let Some(inner) = between("", ".h") {
