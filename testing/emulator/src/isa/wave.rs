@@ -23,6 +23,8 @@ pub struct Wave {
     pub halves: usize,
     /// The half that vector operands refer to. It is 0 between instructions.
     pub half: usize,
+    /// The lower half of a mask, held back while the upper half reads its sources.
+    held_mask: Option<(Operand, u32)>,
     /// The private memory of each lane, one after another.
     pub private: Vec<u8>,
     pub private_size: usize,
@@ -46,6 +48,7 @@ impl Wave {
             vectors: Vec::new(),
             halves: 1,
             half: 0,
+            held_mask: None,
             private: Vec::new(),
             private_size: 0,
         }
@@ -79,6 +82,9 @@ impl Wave {
             body(self);
         }
         self.half = 0;
+        if let Some((operand, mask)) = self.held_mask.take() {
+            self.set(operand, mask);
+        }
     }
 
     /// The lanes of this half that are enabled.
@@ -166,7 +172,10 @@ impl Wave {
             (Place::Null, _) | (_, 0) => {}
             (_, 1) => {
                 let mask = (0..LANES).fold(0, |mask, lane| mask | word(0)(lane) << lane);
-                self.set(operand.after(self.half), mask & self.active());
+                match self.half {
+                    0 => self.held_mask = Some((operand, mask & self.active())),
+                    _ => self.set(operand.after(1), mask & self.active()),
+                }
             }
             (Place::Vector(register), 16) => {
                 let (old, shift) = (*self.vector(register), if operand.high { 16 } else { 0 });
