@@ -25,5 +25,7 @@ fn check(bytes: &[u8]) {
     let is_accepted = judge(Source::File(path.clone()), Policy::default()).is_accepted();
     let Some(object) = accepted(SharedObject::open(&path)) else { return assert!(!is_accepted) };
     accepted(tenon_loader::runtime_info(&object));
+    accepted(object.hazards());
+    object.has_note_section(tenon_abi::NOTE_TYPE);
     assert!(accepted(object.exports(tenon_abi::ENTRY_POINT)) == Some(true) || !is_accepted);
 }

@@ -45,6 +45,10 @@ pub fn manifests(object: &SharedObject) -> Result<Vec<Result<Bootstrap, Manifest
         return Ok(notes.iter().map(|note| Bootstrap::parse(note)).collect());
     }
     let reason = |message: &str| Reason::new(Code::NotAPlugin, message);
+    if object.has_note_section(NOTE_TYPE) {
+        return Err(reason("has its manifest in a section, but outside every PT_NOTE segment")
+            .advise("link it again, with the note allocated; a tool that edits program headers, such as an old patchelf, may have moved it"));
+    }
     if object.exports(ENTRY_POINT)? {
         return Err(reason("exports the entry point, but has no manifest")
             .advise("add TENON_MANIFEST to its source, and keep its notes when stripping it"));

@@ -50,6 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
     let mut warnings = policy_warnings(&found.gate, &candidates);
     warnings.extend(unknown_fingerprints(&found.gate.host));
+    warnings.extend(candidates.iter().filter(|it| it.is_accepted()).flat_map(hazards));
     if errors.is_empty() {
         warnings.extend(nothing_checked(&candidates));
     }
@@ -89,6 +90,12 @@ fn policy_warnings(gate: &Gate, checked: &[Candidate]) -> Vec<String> {
     }
     let installed = gate.clone().discover(&Site::detect().folders, &plugins::built_in());
     gate.policy.warnings(checked.iter().chain(&installed.candidates))
+}
+
+/// The gate accepts these, since the host at hand may load them.
+fn hazards(plugin: &Candidate) -> Vec<String> {
+    let found = plugin.source.path().and_then(|path| SharedObject::open(path).ok()?.hazards().ok());
+    found.iter().flatten().map(|hazard| format!("{} {hazard}", plugin.source)).collect()
 }
 
 fn unknown_fingerprints(Host { runtime, .. }: &Host) -> Option<String> {

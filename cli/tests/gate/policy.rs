@@ -76,7 +76,12 @@ fn a_bad_policy_is_an_error_with_its_file_and_line() {
         (b"[plugins.acme]\ndeny = ['>1, 1.4.2']", &["p.toml:2:", "needs an operator"]),
         (b"default = 'refuse'", &["p.toml:1:", "`allow` or `deny`"]),
         (b"abi-min = 1.1", &["p.toml:1:", "string"]),
-        ("default\u{a0}= 'deny'".as_bytes(), &["line 1 is: default\\u{a0}= 'deny'"]),
+        (
+            "default\u{a0}= 'deny'".as_bytes(),
+            &["column 8 is a no-break space (U+00A0)", "line 1 is: default\\u{a0}= 'deny'"],
+        ),
+        ("[plugins.acme]\n\u{202f}enabled = true".as_bytes(), &["p.toml:2:", "no-break space"]),
+        ("default = \u{201c}deny\u{201d}".as_bytes(), &["a curly quote (U+201C)"]),
         (b"new-key = 1\nschema = 2", &["p.toml:2:", "only `schema = 1`", "schema = 2"]),
         (b"\n[plugins.acme", &["p.toml:2:"]),
         (b"\n# caf\xe9", &["p.toml:2:", "UTF-8"]),

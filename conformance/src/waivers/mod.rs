@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
-use tenon_formats::plugin::check_nesting;
+use tenon_formats::plugin::{check_nesting, pasted_character};
 use toml::Spanned;
 
 /// The most bytes in a waiver file.
@@ -91,7 +91,10 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Waiver>, Error> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let line_ends: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at] == b'\n').collect();
     let line = |offset: usize| 1 + line_ends.partition_point(|&end| end < offset);
-    let fault = |offset, message: &str| Error { line: line(offset), message: message.to_owned() };
+    let fault = |offset, message: &str| {
+        let line = line(offset);
+        Error { line, message: message.to_owned() + &pasted_character(bytes, line) }
+    };
     let toml_fault = |e: toml::de::Error| fault(e.span().map_or(0, |span| span.start), e.message());
 
     let text = str::from_utf8(bytes)

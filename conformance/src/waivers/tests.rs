@@ -54,6 +54,15 @@ fn size_and_nesting_are_limited() {
     refused(format!("\nschema = {}", "{a.a.a.a.a.a.a.a = ".repeat(8)), 2, "nested");
 }
 
+#[test]
+fn a_pasted_no_break_space_is_named() {
+    let error = parse("[[waiver]]\nrule\u{a0}= 'POOL-05'".as_bytes()).unwrap_err().to_string();
+    assert!(
+        error.starts_with("line 2:") && error.contains("column 5 is a no-break space"),
+        "{error}"
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),

@@ -1,11 +1,14 @@
-//! Looks a symbol up through the dynamic segment's hash table, which no stripping removes.
+//! Reads the dynamic segment, and looks a symbol up in its hash table, which no stripping removes.
 
-use object::elf::{self, Dyn64, GnuHashHeader, HashHeader, ProgramHeader64, Sym64};
+use object::elf::{
+    self, Dyn64, GnuHashHeader, HashHeader, ProgramHeader64, Sym64, Vernaux, Verneed,
+};
 use object::{LittleEndian as LE, U16, U32};
 
 use super::file::{FileError, Reader};
 use crate::segments::{dynamic_value, file_range};
 
+const DT_RELR: u32 = 36;
 const MAX_ENTRIES: usize = 4096;
 /// Real chains hold a few symbols. The limit ends one that loops.
 const MAX_CHAIN: usize = 4096;
@@ -20,7 +23,11 @@ pub(super) struct Dynamic {
     versions: Option<u64>,
     gnu_hash: Option<u64>,
     hash: Option<u64>,
+    /// The symbol versions that it needs, if it has packed relative relocations.
+    needs_beside_relr: Option<u64>,
     pub is_program: bool,
+    pub refuses_dlopen: bool,
+    pub has_text_relocations: bool,
 }
 
 impl Dynamic {
@@ -40,13 +47,18 @@ impl Dynamic {
         let value = |tag| dynamic_value(&entries, tag);
         let table = |tag| value(tag).map(offset_of).transpose();
         let required = |tag| table(tag)?.ok_or(FileError::Malformed("it has no dynamic symbols"));
+        let has_flag = |tag, flag: u32| value(tag).unwrap_or(0) & u64::from(flag) != 0;
         Ok(Self {
             symbols: required(elf::DT_SYMTAB)?,
             strings: required(elf::DT_STRTAB)?,
             versions: table(elf::DT_VERSYM)?,
             gnu_hash: table(elf::DT_GNU_HASH)?,
             hash: table(elf::DT_HASH)?,
-            is_program: value(elf::DT_FLAGS_1).unwrap_or(0) & u64::from(elf::DF_1_PIE) != 0,
+            needs_beside_relr: value(DT_RELR).and_then(|_| table(elf::DT_VERNEED).ok()?),
+            is_program: has_flag(elf::DT_FLAGS_1, elf::DF_1_PIE),
+            refuses_dlopen: has_flag(elf::DT_FLAGS_1, elf::DF_1_NOOPEN),
+            has_text_relocations: value(elf::DT_TEXTREL).is_some()
+                || has_flag(elf::DT_FLAGS, elf::DF_TEXTREL),
         })
     }
 
@@ -56,6 +68,31 @@ impl Dynamic {
             (None, Some(table)) => self.find_sysv(reader, table, name.as_bytes()),
             (None, None) => Ok(false),
         }
+    }
+
+    /// Whether it has packed relative relocations, and needs versions of the C library but not the
+    /// one that says so.
+    pub fn has_unmarked_relr(&self, reader: &Reader) -> Result<bool, FileError> {
+        let Some(mut at) = self.needs_beside_relr else { return Ok(false) };
+        for _ in 0..MAX_ENTRIES {
+            let library: Verneed<LE> = reader.one(at)?;
+            if self.string_is(reader, library.vn_file.get(LE), b"libc.so.6")? {
+                at += u64::from(library.vn_aux.get(LE));
+                for _ in 0..library.vn_cnt.get(LE) {
+                    let version: Vernaux<LE> = reader.one(at)?;
+                    if self.string_is(reader, version.vna_name.get(LE), b"GLIBC_ABI_DT_RELR")? {
+                        return Ok(false);
+                    }
+                    at += u64::from(version.vna_next.get(LE));
+                }
+                return Ok(true);
+            }
+            match library.vn_next.get(LE) {
+                0 => break,
+                step => at += u64::from(step),
+            }
+        }
+        Ok(false)
     }
 
     fn find_gnu(&self, reader: &Reader, table: u64, name: &[u8]) -> Result<bool, FileError> {
@@ -117,7 +154,11 @@ impl Dynamic {
         {
             return Ok(false);
         }
-        match reader.array::<u8>(self.strings + u64::from(symbol.st_name.get(LE)), name.len() + 1) {
+        self.string_is(reader, symbol.st_name.get(LE), name)
+    }
+
+    fn string_is(&self, reader: &Reader, offset: u32, name: &[u8]) -> Result<bool, FileError> {
+        match reader.array::<u8>(self.strings + u64::from(offset), name.len() + 1) {
             Ok(text) => Ok(text.strip_suffix(&[0]) == Some(name)),
             // A shorter name may be the last thing in the file.
             Err(FileError::Truncated { .. }) => Ok(false),

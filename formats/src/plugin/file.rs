@@ -5,22 +5,19 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use object::elf::{self, FileHeader64, NoteHeader64, ProgramHeader64, SectionHeader64};
+use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{LittleEndian as LE, Pod, pod};
-use tenon_abi::NOTE_OWNER;
 
-use super::Machine;
 use super::dynamic::Dynamic;
+use super::{Hazard, Machine, hazards, notes};
 
 /// Read in one go. In most files it holds the headers, the notes and the symbols.
 const HEAD_SIZE: u64 = 8192;
 const MAX_SEGMENTS: usize = 256;
-const MAX_NOTES: usize = 1024;
-/// One for each major version is allowed; this bounds the text that one file can have parsed.
-const MAX_OUR_NOTES: usize = 16;
 
 /// Why a file cannot be read as a shared object.
 #[derive(Debug, thiserror::Error)]
@@ -185,15 +182,19 @@ impl Reader {
         Ok(segments)
     }
 
+    /// Empty if the file has no table of sections that can be read.
+    fn sections(&self, header: &FileHeader64<LE>) -> Vec<SectionHeader64<LE>> {
+        match header.e_shoff.get(LE) {
+            0 => Vec::new(),
+            table => self.array(table, header.e_shnum.get(LE).into()).unwrap_or_default(),
+        }
+    }
+
     /// Tools differ in what they do to a debug file's segments, but all empty its code sections.
     fn is_debug_only(&self, header: &FileHeader64<LE>) -> bool {
-        let count = header.e_shnum.get(LE).into();
-        self.array::<SectionHeader64<LE>>(header.e_shoff.get(LE), count).is_ok_and(|sections| {
-            header.e_shoff.get(LE) != 0
-                && sections.iter().any(|section| {
-                    section.sh_type.get(LE) == elf::SHT_NOBITS
-                        && section.sh_flags.get(LE) & u64::from(elf::SHF_EXECINSTR) != 0
-                })
+        self.sections(header).iter().any(|section| {
+            section.sh_type.get(LE) == elf::SHT_NOBITS
+                && section.sh_flags.get(LE) & u64::from(elf::SHF_EXECINSTR) != 0
         })
     }
 }
@@ -202,7 +203,7 @@ impl Reader {
 #[derive(Debug)]
 pub struct SharedObject {
     reader: Reader,
-    machine: Machine,
+    header: FileHeader64<LE>,
     segments: Vec<ProgramHeader64<LE>>,
     dynamic: Dynamic,
 }
@@ -227,12 +228,12 @@ impl SharedObject {
         if dynamic.is_program {
             return Err(FileError::OtherKind(PROGRAM));
         }
-        Ok(Self { reader, machine: Machine::of(&header), segments, dynamic })
+        Ok(Self { reader, header, segments, dynamic })
     }
 
     /// The processor that it was built for.
     pub fn machine(&self) -> Machine {
-        self.machine
+        Machine::of(&self.header)
     }
 
     /// Whether `dlsym` would find a function of this name in the file itself.
@@ -240,50 +241,30 @@ impl SharedObject {
         self.dynamic.exports(&self.reader, name)
     }
 
-    /// The descriptors of the notes that have Tenon as their owner and this type.
+    /// The descriptors of the notes in its note segments that have Tenon as their owner and this
+    /// type.
     pub fn notes(&self, kind: u32) -> Result<Vec<Vec<u8>>, FileError> {
-        const HEADER_SIZE: u64 = size_of::<NoteHeader64<LE>>() as u64;
-        let mut found: Vec<(u64, Vec<u8>)> = Vec::new();
-        let mut walked = 0;
-        for segment in self.segments.iter().filter(|s| s.p_type.get(LE) == elf::PT_NOTE) {
-            let (start, size) = (segment.p_offset.get(LE), segment.p_filesz.get(LE));
-            let align = if segment.p_align.get(LE) == 8 { 8 } else { 4 };
-            let mut next = 0;
-            while next + HEADER_SIZE <= size {
-                walked += 1;
-                if walked > MAX_NOTES {
-                    return Err(FileError::PastLimit { limit: MAX_NOTES, what: "notes" });
-                }
-                let note: NoteHeader64<LE> = self.reader.one(start + next)?;
-                let owner = next + HEADER_SIZE;
-                let text = (owner + u64::from(note.n_namesz.get(LE))).next_multiple_of(align);
-                let length = u64::from(note.n_descsz.get(LE));
-                next = (text + length).next_multiple_of(align);
-
-                let is_ours = note.n_type.get(LE) == kind
-                    && note.n_namesz.get(LE) as usize == NOTE_OWNER.len() + 1
-                    && text <= size
-                    && self
-                        .reader
-                        .array::<u8>(start + owner, NOTE_OWNER.len() + 1)?
-                        .strip_suffix(&[0])
-                        == Some(NOTE_OWNER.as_bytes());
-                // Segments may overlap, and then show one note twice.
-                if !is_ours || found.iter().any(|(at, _)| *at == start + text) {
-                    continue;
-                }
-                if found.len() == MAX_OUR_NOTES {
-                    return Err(FileError::PastLimit { limit: MAX_OUR_NOTES, what: "manifests" });
-                }
-                if text + length > size {
-                    return Err(FileError::Malformed("a note runs past the end of its segment"));
-                }
-                if length > tenon_abi::MANIFEST_MAX_SIZE.into() {
-                    return Err(FileError::NoteTooLarge(length));
-                }
-                found.push((start + text, self.reader.array(start + text, length as usize)?));
-            }
-        }
-        Ok(found.into_iter().map(|(_, text)| text).collect())
+        let segments = self.segments.iter().filter(|it| it.p_type.get(LE) == elf::PT_NOTE);
+        let parts = segments.map(|it| range(it.p_offset.get(LE), it.p_filesz.get(LE)));
+        notes::find(&self.reader, parts, kind)
     }
+
+    /// Whether a section has such a note. That explains a file whose segments have none.
+    pub fn has_note_section(&self, kind: u32) -> bool {
+        let sections = self.reader.sections(&self.header);
+        let sections = sections.iter().filter(|it| it.sh_type.get(LE) == elf::SHT_NOTE);
+        let parts = sections.map(|it| range(it.sh_offset.get(LE), it.sh_size.get(LE)));
+        let parts = parts.filter(|part| part.start < part.end && part.end <= self.reader.length);
+        notes::find(&self.reader, parts, kind).is_ok_and(|found| !found.is_empty())
+    }
+
+    /// Why a dynamic loader other than this machine's, or under another policy, may refuse it.
+    pub fn hazards(&self) -> Result<Vec<Hazard>, FileError> {
+        hazards::find(&self.reader, self.header.e_machine.get(LE), &self.segments, &self.dynamic)
+    }
+}
+
+/// An empty part may state any offset.
+fn range(offset: u64, size: u64) -> Range<u64> {
+    if size == 0 { 0..0 } else { offset..offset.saturating_add(size) }
 }

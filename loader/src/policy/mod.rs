@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use tenon_abi::Version;
-use tenon_formats::plugin::{FileError, Manifest, open_regular};
+use tenon_formats::plugin::{FileError, Manifest, open_regular, pasted_character};
 
 use self::parse::{MAX_SIZE, Rules, Unnamed, quote};
 use crate::{Candidate, Code, Reason};
@@ -77,7 +77,8 @@ impl Policy {
         match Rules::parse(bytes) {
             Ok(rules) => self.files.push((path, rules)),
             Err((line, message)) => {
-                let message = message + &line.map(|line| quote(bytes, line)).unwrap_or_default();
+                let context = |line| pasted_character(bytes, line) + &quote(bytes, line);
+                let message = message + &line.map(context).unwrap_or_default();
                 return Err(PolicyError { path, line, message });
             }
         }
