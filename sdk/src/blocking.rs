@@ -14,7 +14,8 @@ pub(crate) struct Spares<S> {
 }
 
 struct State<S> {
-    idle: Vec<S>,
+    /// Not a `Vec`, so that giving a stream back allocates nothing.
+    idle: [Option<S>; LIMIT as usize],
     /// Those that are idle, in use or being made.
     streams: u32,
     waiting: u32,
@@ -22,7 +23,7 @@ struct State<S> {
 
 impl<S> Spares<S> {
     pub(crate) fn new() -> Self {
-        let state = State { idle: Vec::new(), streams: 0, waiting: 0 };
+        let state = State { idle: [const { None }; LIMIT as usize], streams: 0, waiting: 0 };
         Self { state: Mutex::new(state), returned: Condvar::new() }
     }
 
@@ -42,7 +43,12 @@ impl<S> Spares<S> {
         };
         let mut state = self.lock();
         match stream {
-            Some(stream) => state.idle.push(stream),
+            Some(stream) => {
+                // There is a place for each stream, so one is free.
+                if let Some(place) = state.idle.iter_mut().find(|place| place.is_none()) {
+                    *place = Some(stream);
+                }
+            }
             None => state.streams -= 1,
         }
         // A notification is a system call even when nobody waits.
@@ -59,14 +65,18 @@ impl<S> Spares<S> {
     /// An idle stream, or `None` with the right to make one.
     fn take(&self) -> Option<S> {
         let mut state = self.lock();
-        while state.idle.is_empty() && state.streams == LIMIT {
+        loop {
+            if let Some(stream) = state.idle.iter_mut().find_map(Option::take) {
+                return Some(stream);
+            }
+            if state.streams < LIMIT {
+                state.streams += 1;
+                return None;
+            }
             state.waiting += 1;
             state = self.returned.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.waiting -= 1;
         }
-        let stream = state.idle.pop();
-        state.streams += u32::from(stream.is_none());
-        stream
     }
 
     fn lock(&self) -> MutexGuard<'_, State<S>> {

@@ -1,47 +1,65 @@
 //! A plugin's errors, and how they and its panics cross the boundary.
 
 use std::fmt;
+use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 
 use tenon_abi::{self as abi, Growable, Status, status};
+
+use crate::heap::{try_box, try_format};
 
 /// The result of a plugin's method.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure: a [`status`], a message for a person, and the driver's own code if it gave one.
 #[derive(Clone, Debug)]
-pub struct Error(Box<Details>);
+pub struct Error {
+    status: NonZero<Status>,
+    /// Absent if the heap had no room for them.
+    details: Option<Box<Details>>,
+}
 
 #[derive(Clone, Debug)]
 struct Details {
-    status: Status,
     vendor_code: i64,
     message: String,
 }
 
 impl Error {
     /// A failure with this status. `OK` is no failure, and becomes `FAILED`.
+    ///
+    /// If the heap is full, it keeps the status and loses the rest. Pass `format_args!`, since
+    /// `format!` would abort then.
     #[cold]
     pub fn new(status: Status, message: impl fmt::Display) -> Self {
-        let status = if status == status::OK { status::FAILED } else { status };
-        Self(Box::new(Details { status, vendor_code: 0, message: message.to_string() }))
+        let status =
+            NonZero::new(status).unwrap_or(const { NonZero::new(status::FAILED).unwrap() });
+        let details = try_format(message).map(|message| Details { vendor_code: 0, message });
+        Self { status, details: details.and_then(try_box) }
     }
 
     /// Adds the driver's own code.
     #[must_use]
     pub fn with_vendor_code(mut self, code: i64) -> Self {
-        self.0.vendor_code = code;
+        if let Some(details) = &mut self.details {
+            details.vendor_code = code;
+        }
         self
     }
 
     /// The status that the host gets.
     pub fn status(&self) -> Status {
-        self.0.status
+        self.status.get()
     }
 
     /// The driver's own code, or 0.
     pub fn vendor_code(&self) -> i64 {
-        self.0.vendor_code
+        self.details.as_ref().map_or(0, |details| details.vendor_code)
+    }
+
+    fn message(&self) -> &str {
+        let lost = "the host has no memory left, even for this message";
+        self.details.as_ref().map_or(lost, |details| &details.message)
     }
 
     /// Hands the failure to the host, and gives the status to return. The SDK does this for the
@@ -57,19 +75,19 @@ impl Error {
             if !to.is_null()
                 && let Some(theirs) = abi::Error::read_from(to)
             {
-                (*to).vendor_code = self.0.vendor_code;
+                (*to).vendor_code = self.vendor_code();
                 if !theirs.message.is_null() {
-                    write_text(&self.0.message, theirs.message, theirs.capacity as usize);
+                    write_text(self.message(), theirs.message, theirs.capacity as usize);
                 }
             }
         }
-        self.0.status
+        self.status()
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        f.write_str(self.message())
     }
 }
 

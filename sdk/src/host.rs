@@ -1,11 +1,15 @@
 //! The host's services.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, c_void};
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use tenon_abi::{Services, Version};
+use tenon_abi::extension::ForeignRanges;
+use tenon_abi::{self as abi, Extension, Growable, Services, Status, Version, status};
+
+use crate::heap::try_format;
+use crate::{Error, Result};
 
 /// What the host does for one instance. A clone that outlives the instance does nothing.
 #[derive(Clone, Debug)]
@@ -27,10 +31,12 @@ impl Host {
 
     /// Logs one line at one of the ABI's `LOG_*` levels, if the host keeps a log.
     pub fn log(&self, level: u32, message: impl fmt::Display) {
-        let line = CString::new(message.to_string().replace('\0', " ")).unwrap_or_default();
+        let mut text = try_format(format_args!("{message}\0")).unwrap_or_default().into_bytes();
+        text.iter_mut().rev().skip(1).filter(|byte| **byte == 0).for_each(|byte| *byte = b' ');
+        let line = CStr::from_bytes_with_nul(&text).unwrap_or(c"no memory for a log message");
         self.with(|services| {
             if let Some(log) = services.log {
-                // SAFETY: the slot is still set, so the loan has not ended.
+                // SAFETY: the slot is still set, so the instance is live.
                 unsafe { log(services.context, level, line.as_ptr()) }
             }
         });
@@ -39,10 +45,70 @@ impl Host {
     /// The table of the host extension called `name/revision`, which lasts as long as the instance.
     pub fn extension(&self, name: &CStr) -> Option<NonNull<c_void>> {
         self.with(|services| {
-            // SAFETY: the slot is still set, so the loan has not ended.
+            // SAFETY: the slot is still set, so the instance is live.
             let table = unsafe { services.get_extension?(services.context, name.as_ptr()) };
             NonNull::new(table.cast_mut())
         })
+    }
+
+    /// Tells the host of device memory that one of the plugin's own extensions has allocated, so
+    /// that it is accepted in copies, fills and launches. The device needs `CAP_FOREIGN_RANGES`. A
+    /// host without `foreign-ranges/1` gives `UNSUPPORTED`.
+    ///
+    /// # Safety
+    ///
+    /// `device` is the handle that the extension was called with. The range is that device's memory
+    /// until it is removed or the device is closed.
+    pub unsafe fn add_foreign_range(
+        &self,
+        device: *mut abi::Device,
+        address: u64,
+        length: u64,
+    ) -> Result<()> {
+        self.call_foreign_ranges(|table, context, error| {
+            // SAFETY: the caller vouches for the device and the range.
+            table.range_add.map(|add| unsafe { add(context, device, address, length, error) })
+        })
+    }
+
+    /// Withdraws a range from [`add_foreign_range`](Self::add_foreign_range), before it is freed.
+    ///
+    /// # Safety
+    ///
+    /// `device` is the handle that the extension was called with. No unfinished work uses the range.
+    pub unsafe fn remove_foreign_range(
+        &self,
+        device: *mut abi::Device,
+        address: u64,
+    ) -> Result<()> {
+        self.call_foreign_ranges(|table, context, error| {
+            // SAFETY: the caller vouches for the device and the range.
+            table.range_remove.map(|remove| unsafe { remove(context, device, address, error) })
+        })
+    }
+
+    /// `call` gives `None` if its slot is null.
+    fn call_foreign_ranges(
+        &self,
+        call: impl FnOnce(ForeignRanges, *mut c_void, *mut abi::Error) -> Option<Status>,
+    ) -> Result<()> {
+        let mut text = [0_u8; 256];
+        let (message, capacity) = (text.as_mut_ptr().cast(), text.len() as u32);
+        let mut error = abi::Error { capacity, message, ..Default::default() };
+        // SAFETY: the host's table is as long as it states, and lasts as long as the instance.
+        let read =
+            |table: NonNull<c_void>| unsafe { ForeignRanges::read_from(table.as_ptr().cast()) };
+        let table = self.extension(ForeignRanges::NAME).and_then(read);
+        match table
+            .and_then(|table| self.with(|services| call(table, services.context, &mut error)))
+        {
+            Some(status::OK) => Ok(()),
+            Some(failure) => {
+                let message = CStr::from_bytes_until_nul(&text).unwrap_or_default();
+                Err(Error::new(failure, message.to_string_lossy()))
+            }
+            None => Err(Error::new(status::UNSUPPORTED, "the host lacks foreign-ranges/1")),
+        }
     }
 
     fn with<T>(&self, call: impl FnOnce(&Services) -> T) -> T {
@@ -50,11 +116,11 @@ impl Host {
     }
 }
 
-/// The time for which the host's services may be called. Dropping it silences every [`Host`].
+/// Lasts for as long as the host's services may be called. Dropping it silences every [`Host`].
 #[derive(Debug)]
-pub(crate) struct Loan(Host);
+pub(crate) struct ServicesGuard(Host);
 
-impl Loan {
+impl ServicesGuard {
     pub(crate) fn new(services: Services) -> Self {
         Self(Host(Arc::new(Shared(RwLock::new(services)))))
     }
@@ -64,7 +130,7 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for ServicesGuard {
     fn drop(&mut self) {
         let mut services = self.0.0.0.write().unwrap_or_else(PoisonError::into_inner);
         (services.log, services.get_extension) = (None, None);

@@ -43,6 +43,23 @@ pub struct DeviceInfo {
     pub uuid: Option<[u8; 16]>,
     /// The PCI address, as in `0000:3b:00.0`.
     pub pci_address: Option<String>,
+    /// The bytes of the largest single allocation, or 0 if unknown. The SDK holds it to
+    /// `memory_size`.
+    pub max_allocation_size: u64,
+    /// The ticks in a second of the constant-rate clock that kernels can read, or 0 if unknown.
+    pub timer_frequency: u64,
+    /// How many threads run in lockstep, or 0 if unknown.
+    pub warp_size: u32,
+    /// The most threads that one compute unit holds at a time, or 0 if unknown.
+    pub max_resident_threads: u32,
+    /// The compute units' highest clock frequency in MHz, or 0 if unknown.
+    pub clock_mhz: u32,
+    /// The memory's highest clock frequency in MHz, or 0 if unknown.
+    pub memory_clock_mhz: u32,
+    /// The vendor's PCI-SIG number, or 0 if unknown.
+    pub vendor_id: u32,
+    /// The vendor's name, or empty if unknown.
+    pub vendor: String,
 }
 
 impl DeviceInfo {
@@ -64,6 +81,14 @@ impl DeviceInfo {
             compute_units: 1,
             uuid: None,
             pci_address: None,
+            max_allocation_size: 0,
+            timer_frequency: 0,
+            warp_size: 0,
+            max_resident_threads: 0,
+            clock_mhz: 0,
+            memory_clock_mhz: 0,
+            vendor_id: 0,
+            vendor: String::new(),
         }
     }
 
@@ -84,6 +109,14 @@ impl DeviceInfo {
             pci_address: text_field(self.pci_address.as_deref().unwrap_or_default()),
             architecture: text_field(&self.architecture),
             name: text_field(&self.name),
+            max_allocation_size: self.max_allocation_size.min(self.memory_size),
+            timer_frequency: self.timer_frequency,
+            warp_size: self.warp_size,
+            max_resident_threads: self.max_resident_threads,
+            clock_mhz: self.clock_mhz,
+            memory_clock_mhz: self.memory_clock_mhz,
+            vendor_id: self.vendor_id,
+            vendor: text_field(&self.vendor),
             ..Default::default()
         }
     }
@@ -120,12 +153,15 @@ pub struct KernelInfo {
     pub max_block_threads: u32,
     /// The most dynamic shared memory for a block, in bytes.
     pub max_shared_size: u32,
+    /// The one block that the plugin's `launch` takes for this kernel, if the image demands one.
+    /// The SDK then suggests its threads.
+    pub required_block: Option<[u32; 3]>,
 }
 
 impl KernelInfo {
     /// The limits past which the plugin's `launch` refuses this kernel.
     pub fn new(max_block_threads: u32, max_shared_size: u32) -> Self {
-        Self { max_block_threads, max_shared_size }
+        Self { max_block_threads, max_shared_size, required_block: None }
     }
 
     /// `suggest` is called only if `shared_size` is within the limit.
@@ -138,16 +174,23 @@ impl KernelInfo {
         let max_block_threads = self.max_block_threads.min(device.max_block_threads);
         let max_shared_size = self.max_shared_size.min(device.max_shared_size);
         if shared_size > max_shared_size {
-            let message = format!(
-                "{shared_size} bytes of shared memory; this kernel takes at most {max_shared_size}"
-            );
-            return Err(Error::new(status::INVALID_ARGUMENT, message));
+            return Err(Error::new(
+                status::INVALID_ARGUMENT,
+                format_args!(
+                    "{shared_size} bytes of shared memory; this kernel takes at most {max_shared_size}"
+                ),
+            ));
         }
         let along_axis = device.max_axis_threads[0].min(device.max_block[0].into()) as u32;
+        let suggested_block_threads = match self.required_block {
+            Some(block) => block.into_iter().fold(1, u32::saturating_mul),
+            None => suggest()?.min(max_block_threads).min(along_axis).max(1),
+        };
         Ok(abi::KernelInfo {
             max_block_threads,
             max_shared_size,
-            suggested_block_threads: suggest()?.min(max_block_threads).min(along_axis).max(1),
+            suggested_block_threads,
+            required_block: self.required_block.unwrap_or_default(),
             ..Default::default()
         })
     }
@@ -190,6 +233,13 @@ mod tests {
             assert_eq!((info.max_block_threads, info.suggested_block_threads), wanted);
             assert_eq!(info.max_shared_size, 100);
         }
+    }
+
+    #[test]
+    fn a_required_block_is_the_suggestion() {
+        let limits = KernelInfo { required_block: Some([16, 2, 2]), ..KernelInfo::new(64, 0) };
+        let info = limits.to_abi(&device(), 0, || unreachable!()).unwrap();
+        assert_eq!((info.required_block, info.suggested_block_threads), ([16, 2, 2], 64));
     }
 
     #[test]

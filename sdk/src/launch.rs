@@ -21,6 +21,39 @@ pub struct Launch<'a> {
     pub args: &'a [u8],
 }
 
+/// The bytes of arguments that a kernel's launches pass.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ArgsSize {
+    /// What the host described.
+    Exactly(u32),
+    /// Where the image says that the last parameter ends. The plugin sees no more than that.
+    AtLeast(u32),
+}
+
+impl ArgsSize {
+    /// How many of a launch's bytes go to the plugin.
+    #[inline]
+    fn accept(self, given: u32, limit: u32) -> Result<u32> {
+        match self {
+            Self::Exactly(size) if given == size => Ok(size),
+            Self::AtLeast(size) if (size..=limit).contains(&given) => Ok(size),
+            _ => Err(self.refuse(given, limit)),
+        }
+    }
+
+    #[cold]
+    fn refuse(self, given: u32, limit: u32) -> Error {
+        match self {
+            Self::Exactly(size) => refused(format_args!(
+                "{given} bytes of arguments; the kernel was described with {size}"
+            )),
+            Self::AtLeast(size) => refused(format_args!(
+                "{given} bytes of arguments; the kernel takes {size} to {limit}"
+            )),
+        }
+    }
+}
+
 impl Launch<'_> {
     /// # Safety
     ///
@@ -28,7 +61,7 @@ impl Launch<'_> {
     #[inline]
     pub(crate) unsafe fn read(
         desc: &LaunchDesc,
-        args_size: u32,
+        args_size: ArgsSize,
         limits: &DeviceInfo,
     ) -> Result<Self> {
         known_flags(desc.flags, 0)?;
@@ -52,8 +85,7 @@ impl Launch<'_> {
         if shared_size > limits.max_shared_size {
             return Err(over("bytes of shared memory", shared_size.into(), limits.max_shared_size));
         }
-        let args = match desc.args_size {
-            given if given != args_size => return Err(wrong_size(given, args_size)),
+        let args = match args_size.accept(desc.args_size, limits.max_args_size)? {
             0 => &[],
             _ if desc.args.is_null() => return Err(refused("the arguments are null")),
             // SAFETY: the caller vouches for the arguments.
@@ -78,11 +110,6 @@ fn over(what: &str, value: u128, limit: u32) -> Error {
 }
 
 #[cold]
-fn wrong_size(given: u32, described: u32) -> Error {
-    refused(format_args!("{given} bytes of arguments; the kernel was described with {described}"))
-}
-
-#[cold]
 fn refused(why: impl fmt::Display) -> Error {
     Error::new(status::INVALID_LAUNCH, format_args!("launch refused: {why}"))
 }
@@ -99,7 +126,7 @@ mod tests {
         let args = [0u8; 8].as_ptr().cast();
         let desc = LaunchDesc { grid, block, shared_size, args, args_size, ..Default::default() };
         // SAFETY: the arguments are a promoted constant.
-        unsafe { Launch::read(&desc, 8, &limits) }.map(drop)
+        unsafe { Launch::read(&desc, ArgsSize::Exactly(8), &limits) }.map(drop)
     }
 
     #[test]

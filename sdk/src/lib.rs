@@ -12,19 +12,26 @@
 //! - **Panics** stop at the boundary and become `FAILED`.
 //! - **Validation** of indices, flags, kernel descriptions, launch geometry and argument size. A
 //!   plugin never sees a length of 0 or a launch past the limits in its [`DeviceInfo`].
-//! - **The stream pool and blocking calls.** A plugin makes streams and queues work on them.
+//! - **The stream pool and blocking calls.** A plugin makes streams and queues work on them. A
+//!   blocking call does not return while its work may still run: after a wait that fails, it waits
+//!   and queries again. If the driver answers neither for about 5 s, the process aborts.
 //! - **Live objects.** Closing a device waits for its streams, then drops its kernels, modules and
 //!   events, frees its memory, drops its streams and drops the device, in that order.
+//! - **A full heap** gives `OUT_OF_MEMORY` once the instance has started. Releasing, closing and
+//!   shutting down allocate nothing, and [`Error::new`] never aborts.
 //! - **A lost device stays lost.** After one `DEVICE_LOST`, later work does not reach the plugin.
 //!
-//! A plugin is for ABI 1.0 until its manifest says otherwise. To claim 1.1, implement the methods
-//! marked "Since ABI 1.1" and add [`Manifest::abi(1, 1)`](Manifest::abi).
+//! A plugin is for ABI 1.0 until its manifest says otherwise. To claim 1.1 or 1.2, implement the
+//! methods marked "Since" that version or an earlier one, and say so with [`Manifest::abi`]. A plugin
+//! of any version may offer the standard [`Extensions`].
 //!
 //! Any method may be called from any thread, at the same time as any other, and from a library's
 //! constructor. So hold no lock across a call that may enter the dynamic loader.
 
 mod blocking;
 mod error;
+mod extension;
+mod heap;
 mod host;
 mod info;
 mod launch;
@@ -35,8 +42,13 @@ mod pool;
 mod signature;
 mod table;
 mod traits;
+mod wait;
 
 pub use error::{Error, Result};
+pub use extension::{
+    Callback, DeviceLimits, Direction, Extensions, HostCallback, HostMemory, Limit, ManagedMemory,
+    PatternFill, PeerCopy, Strided, StridedCopy,
+};
 pub use host::Host;
 pub use info::{DeviceInfo, KernelInfo, MemoryInfo};
 pub use launch::Launch;

@@ -4,16 +4,32 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::MemoryKind;
+use crate::heap::exhausted;
+use crate::{MemoryKind, Result};
 
-/// What a handle or an address stands for, in the order in which a closing device ends them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// What a handle or an address stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Kernel,
     Module,
     Event,
+    Registration,
+    ManagedMemory,
     DeviceMemory,
     PinnedMemory,
+}
+
+impl Kind {
+    /// The order in which a closing device ends its objects.
+    const IN_CLOSING_ORDER: [Self; 7] = [
+        Self::Kernel,
+        Self::Module,
+        Self::Event,
+        Self::Registration,
+        Self::ManagedMemory,
+        Self::DeviceMemory,
+        Self::PinnedMemory,
+    ];
 }
 
 impl From<MemoryKind> for Kind {
@@ -43,8 +59,15 @@ impl Live {
     }
 
     #[inline]
-    pub(crate) fn insert(&self, kind: Kind, address: u64, length: u64) {
-        self.shard(address).insert((kind, address), length);
+    pub(crate) fn insert(&self, kind: Kind, address: u64, length: u64) -> Result<()> {
+        let mut shard = self.shard(address);
+        shard.try_reserve(1).map_err(|_| exhausted())?;
+        shard.insert((kind, address), length);
+        Ok(())
+    }
+
+    pub(crate) fn contains(&self, kind: Kind, address: u64) -> bool {
+        self.shard(address).contains_key(&(kind, address))
     }
 
     /// Gives the length that the object was inserted with, if it was live.
@@ -53,15 +76,19 @@ impl Live {
         self.shard(address).remove(&(kind, address))
     }
 
-    /// Empties the set into the kind, address and length of each object, sorted by kind.
-    pub(crate) fn drain(&mut self) -> Vec<(Kind, u64, u64)> {
-        let shards = self.0.iter_mut();
-        let mut objects: Vec<_> = shards
-            .flat_map(|shard| shard.0.get_mut().unwrap_or_else(PoisonError::into_inner).drain())
-            .map(|((kind, address), length)| (kind, address, length))
-            .collect();
-        objects.sort_unstable();
-        objects
+    /// Empties the set, and gives `end` the kind, address and length of each object in closing order.
+    pub(crate) fn drain(&self, mut end: impl FnMut(Kind, u64, u64)) {
+        let take = |shard: &Shard| {
+            std::mem::take(&mut *shard.0.lock().unwrap_or_else(PoisonError::into_inner))
+        };
+        let shards = self.0.each_ref().map(take);
+        for turn in Kind::IN_CLOSING_ORDER {
+            for (&(kind, address), &length) in shards.iter().flatten() {
+                if kind == turn {
+                    end(kind, address, length);
+                }
+            }
+        }
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use tenon_abi::{KernelDesc, PARAM_POINTER, PARAM_SHARED, PARAM_VALUE, Param, status};
 
-use crate::error::known_flags;
+use crate::heap::make_room;
 use crate::{Error, Result};
 
 /// A kernel's name and parameters as the host describes them, already found to be well formed.
@@ -45,17 +45,51 @@ impl Signature<'_> {
 
     /// Refuses a description that differs from the offsets and lengths that the image tells.
     pub fn expect_layout(&self, actual: impl IntoIterator<Item = (u32, u32)>) -> Result<()> {
-        let (described, actual): (Vec<_>, Vec<_>) =
-            (self.layout().collect(), actual.into_iter().collect());
-        if described.len() != actual.len() {
-            let (has, said) = (actual.len(), described.len());
-            return Err(self.wrong(format_args!("it has {has} parameters, not {said}")));
+        let (mut described, mut count, mut difference) = (self.layout(), 0, None);
+        for has in actual {
+            if let Some(said) = described.next().filter(|&said| said != has) {
+                difference = difference.or(Some((count, has, said)));
+            }
+            count += 1;
         }
-        match std::iter::zip(actual, described).enumerate().find(|(_, (has, said))| has != said) {
+        let said = self.layout().count();
+        if count != said {
+            return Err(self.wrong(format_args!("it has {count} parameters, not {said}")));
+        }
+        match difference {
             None => Ok(()),
-            Some((index, (has, said))) => Err(self.wrong(format_args!(
+            Some((index, has, said)) => Err(self.wrong(format_args!(
                 "parameter {index} has {} bytes at offset {}, not {} at offset {}",
                 has.1, has.0, said.1, said.0
+            ))),
+        }
+    }
+
+    /// Fills an empty description from the offsets and lengths that the image tells.
+    pub(crate) fn adopt_layout(
+        &mut self,
+        told: impl FnOnce(&CStr) -> Result<Vec<(u32, u32)>>,
+        max_args_size: u32,
+    ) -> Result<()> {
+        if !self.params.is_empty() || self.args_size != 0 {
+            return Err(self.wrong(format_args!(
+                "with KERNEL_PACKED_ARGS, `param_count` and `args_size` are 0"
+            )));
+        }
+        let layout = told(self.name)?;
+        make_room(&mut self.params, layout.len())?;
+        for (offset, length) in layout {
+            self.params.push(Param { kind: PARAM_VALUE, offset, length });
+            self.args_size = self.args_size.max(offset.saturating_add(length));
+        }
+        self.check_size(max_args_size)
+    }
+
+    fn check_size(&self, limit: u32) -> Result<()> {
+        match self.args_size {
+            size if size <= limit => Ok(()),
+            size => Err(self.wrong(format_args!(
+                "{size} bytes of arguments are more than the device's {limit}"
             ))),
         }
     }
@@ -64,7 +98,6 @@ impl Signature<'_> {
     ///
     /// The description's pointers are valid, for as long as the result is used.
     pub(crate) unsafe fn read(desc: &KernelDesc, max_args_size: u32) -> Result<Self> {
-        known_flags(desc.flags, 0)?;
         if desc.name.is_null() {
             return Err(Error::new(status::INVALID_ARGUMENT, "the kernel's name is null"));
         }
@@ -73,11 +106,7 @@ impl Signature<'_> {
         let mut signature = Self { name, params: Vec::new(), args_size: desc.args_size };
         let KernelDesc { params, param_count: count, param_stride: stride, args_size, .. } = *desc;
 
-        if args_size > max_args_size {
-            return Err(signature.wrong(format_args!(
-                "{args_size} bytes of arguments are more than the device's {max_args_size}"
-            )));
-        }
+        signature.check_size(max_args_size)?;
         if count > 0 && (params.is_null() || stride % 4 != 0 || stride < size_of::<Param>() as u32)
         {
             return Err(signature.wrong(format_args!(
@@ -107,8 +136,10 @@ impl Signature<'_> {
                     _ => "ends past the size of the arguments",
                 },
                 _ => {
-                    let message = format!("parameter {index} has the unknown kind {kind}");
-                    return Err(Error::new(status::UNSUPPORTED, message));
+                    return Err(Error::new(
+                        status::UNSUPPORTED,
+                        format_args!("parameter {index} has the unknown kind {kind}"),
+                    ));
                 }
             };
             if !fault.is_empty() {
@@ -116,14 +147,17 @@ impl Signature<'_> {
                     "parameter {index} ({length} bytes at offset {offset}) {fault}"
                 )));
             }
+            make_room(&mut signature.params, index + 1)?;
             signature.params.push(param);
         }
         Ok(signature)
     }
 
     fn wrong(&self, why: fmt::Arguments<'_>) -> Error {
-        let message = format!("wrong description of kernel {:?}: {why}", self.name);
-        Error::new(status::INVALID_ARGUMENT, message)
+        Error::new(
+            status::INVALID_ARGUMENT,
+            format_args!("wrong description of kernel {:?}: {why}", self.name),
+        )
     }
 }
 

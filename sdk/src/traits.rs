@@ -5,7 +5,10 @@ use std::ptr::NonNull;
 
 use tenon_abi::status;
 
-use crate::{DeviceInfo, Error, Host, KernelInfo, Launch, Manifest, MemoryInfo, Result, Signature};
+use crate::{
+    DeviceInfo, Error, Extensions, Host, KernelInfo, Launch, Manifest, MemoryInfo, Result,
+    Signature,
+};
 
 /// One instance of a plugin: a started driver. Dropping it is `shutdown`.
 ///
@@ -46,6 +49,12 @@ pub trait Platform: Sized + Send + Sync + 'static {
     /// Opens a device, and makes no stream. One index may be open several times.
     fn open(&self, index: u32) -> Result<Self::Device>;
 
+    /// The standard extensions that every device can do. The SDK asks once, after
+    /// [`init`](Self::init).
+    fn standard_extensions(&self) -> Extensions<Self::Device> {
+        Extensions::new()
+    }
+
     /// The table of one of the plugin's own extensions, which lasts as long as `self`. Its calls can
     /// use [`device_from_handle`](crate::device_from_handle) and [`Error::report`].
     fn extension(&self, name: &CStr) -> Option<NonNull<c_void>> {
@@ -82,6 +91,14 @@ pub trait Streams {
     /// Makes a stream that is unordered with every other.
     fn create_stream(&self) -> Result<Self::Stream>;
 
+    /// Undoes what the last lease may have changed, such as an attribute that was set through the
+    /// native handle. The stream is idle, and must stay so. It is called before each lease but the
+    /// stream's first; a failure fails that `stream_acquire`, and the stream stays in the pool.
+    fn reset_stream(&self, stream: &Self::Stream) -> Result<()> {
+        let _ = stream;
+        Ok(())
+    }
+
     /// A stream on which work finishes inside the call, from any number of threads at once. If
     /// there is one, blocking calls use it; if not, they queue on a spare stream and wait.
     fn immediate_stream(&self) -> Option<&Self::Stream> {
@@ -92,7 +109,8 @@ pub trait Streams {
     /// see the work finish.
     fn query_stream(&self, stream: &Self::Stream) -> Result<bool>;
 
-    /// Waits for all that was queued.
+    /// Waits for all that was queued. After any failure but `DEVICE_LOST`, the SDK takes it that the
+    /// work goes on.
     fn sync_stream(&self, stream: &Self::Stream) -> Result<()>;
 
     /// Makes an event, which is complete until it is first recorded.
@@ -138,7 +156,7 @@ pub enum MemoryKind {
     Pinned,
 }
 
-/// A device's memory. No length is 0.
+/// A device's memory. No length is 0. A copy or fill that fails must have queued nothing.
 pub trait Memory: Streams {
     /// Allocates at the alignment in [`DeviceInfo`], and gives an address other than 0. Any length
     /// may be asked for; an impossible one is `OUT_OF_MEMORY`.
@@ -235,7 +253,7 @@ pub trait Kernels: Modules + Streams {
     -> Result<Self::Kernel>;
 
     /// Queues a launch, and captures its arguments before it returns. The launch is within the
-    /// device's limits, and its arguments have the signature's size.
+    /// device's limits, and its arguments have the signature's size. A failure must queue nothing.
     ///
     /// # Safety
     ///
@@ -260,6 +278,17 @@ pub trait Kernels: Modules + Streams {
     fn suggest_block_threads(&self, kernel: &Self::Kernel, shared_size: u32) -> Result<u32> {
         let _ = (kernel, shared_size);
         Err(unsupported("a suggested block size"))
+    }
+
+    /// The offset and length of each of a kernel's parameters, as the image tells them, for a host
+    /// that passes the arguments as one block. An unknown name is `NOT_FOUND`, and an image that
+    /// does not tell is `UNSUPPORTED`. Since ABI 1.2.
+    ///
+    /// The SDK then opens the kernel with a signature of `PARAM_VALUE`s in these places, and cuts
+    /// each launch's arguments to its size.
+    fn kernel_layout(&self, module: &Self::Module, name: &CStr) -> Result<Vec<(u32, u32)>> {
+        let _ = (module, name);
+        Err(unsupported("the layout of a kernel's arguments"))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The pool under loom, which tries every interleaving of each test's threads.
 
+use std::sync::Arc;
+
 use loom::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use loom::thread;
 
@@ -27,6 +29,11 @@ impl Source<Stream> for Device {
     fn is_idle(&self, stream: &Stream) -> Result<bool> {
         Ok(!stream.busy.load(SeqCst))
     }
+
+    fn reset(&self, stream: &Stream) -> Result<()> {
+        assert!(!stream.leased.load(SeqCst), "a leased stream was reset");
+        Ok(())
+    }
 }
 
 impl Device {
@@ -35,20 +42,24 @@ impl Device {
     }
 
     /// Takes a lease, asserting that the stream is idle and nobody else's.
-    fn acquire(&self, may_wait: bool) -> Result<&Stream, i32> {
+    fn acquire(&self, may_wait: bool) -> Result<&Pooled<Stream>, i32> {
         let handle = self.pool.acquire(self, may_wait).map_err(|error| error.status())?;
         // SAFETY: the pool outlives the borrow of `self`.
-        let stream = unsafe { handle.0.as_ref() };
+        let pooled @ Pooled { stream, .. } = unsafe { handle.0.as_ref() };
         assert!(!stream.leased.swap(true, SeqCst), "a stream was leased twice");
         assert!(!stream.busy.load(SeqCst), "a busy stream was leased");
-        Ok(stream)
+        Ok(pooled)
     }
 
-    fn release(&self, stream: &Stream, busy: bool) {
-        stream.busy.store(busy, SeqCst);
-        stream.leased.store(false, SeqCst);
+    fn release(&self, pooled: &Pooled<Stream>, busy: bool) {
+        let work = |stream: &Stream| {
+            stream.busy.store(busy, SeqCst);
+            Ok(())
+        };
+        pooled.queue(work).unwrap();
+        pooled.stream.leased.store(false, SeqCst);
         // SAFETY: `acquire` gave the stream.
-        unsafe { self.pool.release(self, Handle(stream.into())) };
+        unsafe { self.pool.release(self, Handle(pooled.into())) };
     }
 
     fn counters(&self) -> [u32; 4] {
@@ -111,7 +122,7 @@ fn a_waiter_counts_as_a_lease_and_gets_the_stream_that_drains() {
         while device.counters()[1] == 0 {
             thread::yield_now();
         }
-        draining.busy.store(false, SeqCst);
+        draining.stream.busy.store(false, SeqCst);
         // The one idle stream is the waiter's, whether or not it has woken yet.
         assert_eq!(device.acquire(false).err(), Some(status::WOULD_BLOCK));
         assert_eq!(waiter.join().unwrap(), std::ptr::from_ref(draining));

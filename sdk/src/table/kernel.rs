@@ -4,12 +4,12 @@ use std::ffi::{CStr, c_char, c_void};
 
 use tenon_abi::{self as abi, Status};
 
-use super::{
-    fill_sized, image, null, object, sized, stream_from_handle, with_device, with_working_device,
-};
+use super::{fill_sized, image, null, object, pooled, sized, with_device, with_working_device};
 use crate::error::known_flags;
+use crate::launch::ArgsSize;
 use crate::live::Kind;
 use crate::open::{Described, Open};
+use crate::wait::OnFailure;
 use crate::{Device, Launch, Signature};
 
 pub(super) unsafe extern "C" fn module_load<D: Device>(
@@ -24,7 +24,7 @@ pub(super) unsafe extern "C" fn module_load<D: Device>(
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
             known_flags(flags, 0)?;
-            module.write(open.keep(Kind::Module, open.device.load_module(image(start, length)?)?));
+            module.write(open.keep(Kind::Module, open.device.load_module(image(start, length)?)?)?);
             Ok(())
         })
     }
@@ -67,10 +67,21 @@ pub(super) unsafe extern "C" fn open<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            let signature = Signature::read(&sized(desc)?, open.info.max_args_size)?;
-            let kernel = open.device.open_kernel(object(module, "module")?, &signature)?;
-            let args_size = signature.args_size();
-            handle.write(open.keep(Kind::Kernel, Described { args_size, kernel }));
+            let (desc, module) = (sized(desc)?, object(module, "module")?);
+            known_flags(
+                desc.flags,
+                if open.agreed.minor >= 2 { abi::KERNEL_PACKED_ARGS } else { 0 },
+            )?;
+            let limit = open.info.max_args_size;
+            let mut signature = Signature::read(&desc, limit)?;
+            let args_size = if desc.flags & abi::KERNEL_PACKED_ARGS == 0 {
+                ArgsSize::Exactly(signature.args_size())
+            } else {
+                signature.adopt_layout(|name| open.device.kernel_layout(module, name), limit)?;
+                ArgsSize::AtLeast(signature.args_size())
+            };
+            let kernel = open.device.open_kernel(module, &signature)?;
+            handle.write(open.keep(Kind::Kernel, Described { args_size, kernel })?);
             Ok(())
         })
     }
@@ -115,7 +126,7 @@ pub(super) unsafe extern "C" fn launch<D: Device>(
         with_working_device(device, error, |open: &Open<D>| {
             let Described { args_size, kernel } = object(kernel, "kernel")?;
             let launch = Launch::read(&sized(desc)?, *args_size, &open.info)?;
-            open.submit(stream_from_handle::<D>(stream), |on| {
+            open.submit(pooled::<D>(stream), OnFailure::NothingQueued, |on| {
                 open.device.launch(on, kernel, &launch)
             })
         })

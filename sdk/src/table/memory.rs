@@ -4,16 +4,17 @@ use std::ffi::c_void;
 
 use tenon_abi::{self as abi, Status, status};
 
-use super::{fill_sized, stream_from_handle, with_device, with_working_device};
+use super::{fill_sized, pooled, with_device, with_working_device};
 use crate::error::known_flags;
 use crate::open::Open;
+use crate::wait::OnFailure;
 use crate::{Device, Error, MemoryKind, Result};
 
 fn known_kind(kind: u32) -> Result<MemoryKind> {
     match kind {
         abi::MEMORY_DEVICE => Ok(MemoryKind::Device),
         abi::MEMORY_PINNED => Ok(MemoryKind::Pinned),
-        _ => Err(Error::new(status::UNSUPPORTED, format!("unknown kind of memory {kind}"))),
+        _ => Err(Error::new(status::UNSUPPORTED, format_args!("unknown kind of memory {kind}"))),
     }
 }
 
@@ -30,7 +31,10 @@ pub(super) unsafe extern "C" fn alloc<D: Device>(
         with_working_device(device, error, |open: &Open<D>| {
             known_flags(flags, 0)?;
             let kind = known_kind(kind)?;
-            address.write(if length == 0 { 0 } else { open.allocate(kind, length)? });
+            address.write(match length {
+                0 => 0,
+                _ => open.own(kind.into(), open.device.allocate(kind, length)?, length)?,
+            });
             Ok(())
         })
     }
@@ -44,10 +48,7 @@ pub(super) unsafe extern "C" fn free<D: Device>(
 ) -> Status {
     // SAFETY: the slot's contract.
     unsafe {
-        with_device(device, error, |open: &Open<D>| {
-            let kind = known_kind(kind)?;
-            if address == 0 { Ok(()) } else { open.free(kind, address) }
-        })
+        with_device(device, error, |open: &Open<D>| open.free(known_kind(kind)?.into(), address))
     }
 }
 
@@ -66,7 +67,7 @@ pub(super) unsafe extern "C" fn info<D: Device>(
 
 /// Submits a copy or a fill, unless it is of nothing.
 #[inline]
-unsafe fn transfer<D: Device>(
+pub(super) unsafe fn transfer<D: Device>(
     device: *mut abi::Device,
     stream: *mut abi::Stream,
     length: u64,
@@ -77,9 +78,9 @@ unsafe fn transfer<D: Device>(
     unsafe {
         with_working_device(device, error, |open: &Open<D>| match length as usize {
             0 => Ok(()),
-            length => {
-                open.submit(stream_from_handle::<D>(stream), |on| work(&open.device, on, length))
-            }
+            length => open.submit(pooled::<D>(stream), OnFailure::NothingQueued, |on| {
+                work(&open.device, on, length)
+            }),
         })
     }
 }

@@ -3,6 +3,7 @@
 //! Every function in these modules is a slot. Its safety contract is that slot's in
 //! [`tenon_abi::Plugin`]: the handles are live and of this plugin, and the pointers are valid.
 
+pub(crate) mod extension;
 mod kernel;
 mod memory;
 mod native;
@@ -16,6 +17,7 @@ use tenon_abi::{self as abi, Growable, Plugin, Status, Version, status};
 use crate::error::contain;
 use crate::manifest::{NAME_MAX, VERSION_MAX, zero_padded};
 use crate::open::Open;
+use crate::pool::Pooled;
 use crate::{Device, Error, Platform, Result, Streams};
 
 /// The plugin's half of the handshake. [`export!`](crate::export) exports it; a program that links
@@ -122,8 +124,22 @@ pub unsafe fn device_from_handle<'a, D: Device>(handle: *mut abi::Device) -> &'a
 pub unsafe fn stream_from_handle<'a, D: Streams>(
     handle: *mut abi::Stream,
 ) -> Option<&'a D::Stream> {
-    // SAFETY: `stream_acquire` made the handle from a `D::Stream`.
-    unsafe { handle.cast::<D::Stream>().as_ref() }
+    // SAFETY: the caller vouches for the handle.
+    unsafe { pooled::<D>(handle) }.map(Pooled::expose)
+}
+
+/// The stream behind a handle; `None` for null.
+#[inline]
+unsafe fn pooled<'a, D: Streams>(handle: *mut abi::Stream) -> Option<&'a Pooled<D::Stream>> {
+    // SAFETY: `stream_acquire` made the handle from this type.
+    unsafe { handle.cast::<Pooled<D::Stream>>().as_ref() }
+}
+
+/// The stream behind a handle that must not be null.
+#[inline]
+unsafe fn leased<'a, D: Streams>(handle: *mut abi::Stream) -> Result<&'a Pooled<D::Stream>> {
+    // SAFETY: the handle is a slot's own argument.
+    unsafe { pooled::<D>(handle) }.ok_or_else(|| null("stream"))
 }
 
 /// Runs the body of a slot, so that it returns a status and never unwinds.

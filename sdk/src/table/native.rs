@@ -3,7 +3,7 @@
 use tenon_abi::native::NativeHandles;
 use tenon_abi::{self as abi, Status};
 
-use super::{object, with_device};
+use super::{leased, with_device};
 use crate::open::Open;
 use crate::{Device, Platform};
 
@@ -42,7 +42,7 @@ unsafe extern "C" fn stream_handle<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_device(device, error, |open: &Open<D>| {
-            native_stream.write(open.device.native_stream(object(stream, "stream")?)?);
+            native_stream.write(open.device.native_stream(leased::<D>(stream)?.expose())?);
             Ok(())
         })
     }

@@ -6,17 +6,19 @@ use tenon_abi::{self as abi, Status, Version, status};
 
 use super::{fill_sized, guard, image, native, object, sized};
 use crate::error::{contain, known_flags};
-use crate::host::Loan;
+use crate::heap::boxed;
+use crate::host::ServicesGuard;
 use crate::info::text_field;
 use crate::open::Open;
-use crate::{Device, Error, Platform, Result};
+use crate::{Device, Error, Extensions, Platform, Result};
 
 /// What a `tenon_instance *` points to.
-struct Instance<P> {
+struct Instance<P: Platform> {
     // Fields are dropped in order: the platform may log as it goes.
     platform: P,
     agreed: Version,
-    _services: Loan,
+    extensions: Extensions<P::Device>,
+    _services: ServicesGuard,
 }
 
 unsafe fn with_platform<P: Platform>(
@@ -31,10 +33,10 @@ unsafe fn with_platform<P: Platform>(
 fn known_index(platform: &impl Platform, index: u32) -> Result<u32> {
     match platform.device_count() {
         count if index < count => Ok(index),
-        count => {
-            let message = format!("there is no device {index}; the plugin has {count}");
-            Err(Error::new(status::INVALID_ARGUMENT, message))
-        }
+        count => Err(Error::new(
+            status::INVALID_ARGUMENT,
+            format_args!("there is no device {index}; the plugin has {count}"),
+        )),
     }
 }
 
@@ -48,14 +50,17 @@ pub(super) unsafe extern "C" fn init<P: Platform>(
     unsafe {
         guard(error, || {
             known_flags(flags, 0)?;
-            let loan = Loan::new(sized(services)?);
-            let platform = P::init(loan.host())?;
-            let agreed = loan.host().version().min(P::MANIFEST.abi);
+            let services = ServicesGuard::new(sized(services)?);
+            let platform = P::init(services.host())?;
+            let agreed = services.host().version().min(P::MANIFEST.abi);
             if platform.device_count() == 0 {
-                let message = format!("{} has no device", platform.driver());
-                return Err(Error::new(status::NO_DEVICE, message));
+                return Err(Error::new(
+                    status::NO_DEVICE,
+                    format_args!("{} has no device", platform.driver()),
+                ));
             }
-            let made = Box::new(Instance { platform, agreed, _services: loan });
+            let extensions = platform.standard_extensions();
+            let made = boxed(Instance { platform, agreed, extensions, _services: services })?;
             instance.write(Box::into_raw(made).cast());
             Ok(())
         })
@@ -86,6 +91,9 @@ pub(super) unsafe extern "C" fn get_extension<P: Platform>(
     let (instance, name) = unsafe { (&*instance.cast::<Instance<P>>(), CStr::from_ptr(name)) };
     if name == abi::native::NATIVE_HANDLES && P::NATIVE_API.is_some() {
         return std::ptr::from_ref(native::table::<P>()).cast();
+    }
+    if let Some((_, table)) = instance.extensions.tables().find(|(offered, _)| *offered == name) {
+        return table;
     }
     let own = contain(|| Ok(instance.platform.extension(name)));
     own.ok().flatten().map_or(std::ptr::null(), |table| table.as_ptr())
@@ -161,15 +169,15 @@ pub(super) unsafe extern "C" fn device_open<P: Platform>(
     // SAFETY: the slot's contract.
     unsafe {
         guard(error, || {
-            let Instance::<P> { platform, agreed, .. } = object(instance, "instance")?;
+            let Instance::<P> { platform, agreed, extensions, .. } = object(instance, "instance")?;
             let abi::DeviceOptions { flags, stream_limit, .. } = sized(options)?;
             known_flags(flags, 0)?;
             if stream_limit == 0 {
                 return Err(Error::new(status::INVALID_ARGUMENT, "the stream limit is 0"));
             }
             let info = platform.device_info(known_index(platform, index)?)?;
-            let open = Open::new(platform.open(index)?, info, *agreed, stream_limit);
-            device.write(Box::into_raw(Box::new(open)).cast());
+            let open = Open::new(platform.open(index)?, info, *agreed, *extensions, stream_limit);
+            device.write(Box::into_raw(boxed(open)?).cast());
             Ok(())
         })
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tenon_abi::{self as abi, Status, status};
 
-use super::{fill_sized, null, object, with_device, with_working_device};
+use super::{fill_sized, leased, null, object, with_device, with_working_device};
 use crate::error::known_flags;
 use crate::live::Kind;
 use crate::open::{Open, Tracked};
@@ -39,8 +39,8 @@ pub(super) unsafe extern "C" fn acquire<D: Device>(
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
             known_flags(flags, abi::ACQUIRE_NO_WAIT)?;
-            let leased = open.pool.acquire(&open.device, flags & abi::ACQUIRE_NO_WAIT == 0)?;
-            stream.write(leased.0.as_ptr().cast());
+            let lease = open.pool.acquire(&open.device, flags & abi::ACQUIRE_NO_WAIT == 0)?;
+            stream.write(lease.0.as_ptr().cast());
             Ok(())
         })
     }
@@ -79,7 +79,7 @@ pub(super) unsafe extern "C" fn query<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            done.write(open.device.query_stream(object(stream, "stream")?)?.into());
+            done.write(open.device.query_stream(&leased::<D>(stream)?.stream)?.into());
             Ok(())
         })
     }
@@ -93,7 +93,7 @@ pub(super) unsafe extern "C" fn sync<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            open.device.sync_stream(object(stream, "stream")?)
+            leased::<D>(stream)?.sync(|on| open.device.sync_stream(on))
         })
     }
 }
@@ -107,7 +107,8 @@ pub(super) unsafe extern "C" fn wait_event<D: Device>(
     // SAFETY: the slot's contract.
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
-            open.device.wait_event(object(stream, "stream")?, &tracked::<D>(event)?.event)
+            let event = &tracked::<D>(event)?.event;
+            leased::<D>(stream)?.queue(|on| open.device.wait_event(on, event))
         })
     }
 }
@@ -125,7 +126,7 @@ pub(super) unsafe extern "C" fn event_create<D: Device>(
             let (timed, device) = (flags & abi::EVENT_TIMING != 0, &open.device);
             let made = if timed { device.create_timed_event() } else { device.create_event() }?;
             let made = Tracked { timed, recorded: AtomicBool::new(false), event: made };
-            event.write(open.keep(Kind::Event, made));
+            event.write(open.keep(Kind::Event, made)?);
             Ok(())
         })
     }
@@ -150,7 +151,7 @@ pub(super) unsafe extern "C" fn event_record<D: Device>(
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
             let Tracked { event, recorded, .. } = tracked::<D>(event)?;
-            open.device.record_event(object(stream, "stream")?, event)?;
+            leased::<D>(stream)?.queue(|on| open.device.record_event(on, event))?;
             recorded.store(true, Release);
             Ok(())
         })
