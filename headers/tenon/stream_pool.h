@@ -18,7 +18,7 @@
 //     tenon_status queued = queue_the_copy(queue, to, from, length, error);
 //     return tenon_stream_pool_end(&device->pool, stream, queue, queued, error);
 //
-// Every function but init and destroy may be called from many threads at once.
+// Every function but init, set_reset and destroy may be called from many threads at once.
 //
 // SPDX-License-Identifier: MIT OR Apache-2.0
 
@@ -40,9 +40,21 @@ typedef struct tenon_stream_ops {
     // The table's `stream_query`. It must not block, since the pool may hold its lock.
     tenon_status (*query)(tenon_device *device, tenon_stream *stream, uint32_t *done,
                           tenon_error *error);
-    // The table's `stream_sync`.
+    // The table's `stream_sync`. After any failure but `TENON_DEVICE_LOST`, the pool takes it that
+    // the work goes on.
     tenon_status (*sync)(tenon_device *device, tenon_stream *stream, tenon_error *error);
 } tenon_stream_ops;
+
+// Undoes what a stream's last lease may have changed, such as an attribute that was set through the
+// native handle. The stream is idle, and must stay so. The pool holds no lock meanwhile.
+typedef tenon_status (*tenon_stream_reset_fn)(tenon_device *device, tenon_stream *stream,
+                                              tenon_error *error);
+
+// The most draining streams that are asked before a new one is made. To ask them all would take
+// quadratic time when thousands wait for one event.
+#define TENON_QUERIES_BEFORE_GROWING_ 64u
+// How many tries in a row may get no answer from the driver. Together they take about 5 s.
+#define TENON_WAIT_TRIES_ 5000
 
 typedef struct tenon_stream_list_ {
     tenon_stream **items;
@@ -61,10 +73,12 @@ typedef struct tenon_stream_set_ {
 typedef struct tenon_stream_pool {
     tenon_device *device;
     tenon_stream_ops ops;
+    tenon_stream_reset_fn reset;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     tenon_stream_set_ leasable, blocking;
     uint32_t leased;
+    uint32_t next_asked; // The draining stream to ask next. They are asked in turn.
     // Callers that wait are served in the order of their tickets, so none can be starved.
     uint32_t next_ticket, first_ticket;
 } tenon_stream_pool;
@@ -88,19 +102,66 @@ static inline tenon_status tenon_stream_pool_init(tenon_stream_pool *pool, tenon
     return TENON_OK;
 }
 
+// Has `reset` called on a stream before each lease but its first. If it fails, so does that call of
+// `tenon_stream_pool_acquire`, and the stream stays in the pool. Call this right after init.
+static inline void tenon_stream_pool_set_reset(tenon_stream_pool *pool,
+                                               tenon_stream_reset_fn reset) {
+    pool->reset = reset;
+}
+
+// Sleeps between polls: 16 microseconds at first, doubling up to about a millisecond.
+static inline void tenon_stream_pool_pause_(int *pauses) {
+    // Unlike `nanosleep`, `select` is declared whatever the feature macros are.
+    struct timeval microseconds = {0, 16 << *pauses};
+    *pauses += *pauses < 6;
+    select(0, NULL, NULL, NULL, &microseconds);
+}
+
+// Waits until a stream is idle or its device is lost, also if the driver's wait fails. `*status` is
+// the first wait's, unless the device was lost since. Gives 0 if, for `tries` in a row, the driver
+// failed both to wait and to query, so that the work may still be running.
+static inline int tenon_stream_pool_until_stopped_(tenon_stream_pool *pool, tenon_stream *stream,
+                                                   int tries, tenon_status *status,
+                                                   tenon_error *error) {
+    *status = pool->ops.sync(pool->device, stream, error);
+    if (*status == TENON_OK || *status == TENON_DEVICE_LOST)
+        return 1;
+    for (int unanswered = 0, pauses = 0; unanswered < tries;) {
+        uint32_t done = 1;
+        tenon_status answer = pool->ops.sync(pool->device, stream, NULL);
+        if (answer != TENON_OK && answer != TENON_DEVICE_LOST)
+            answer = pool->ops.query(pool->device, stream, &done, NULL);
+        if (answer == TENON_DEVICE_LOST)
+            *status = tenon_fail(error, answer, "the device was lost after a wait had failed");
+        if (answer == TENON_DEVICE_LOST || (answer == TENON_OK && done))
+            return 1;
+        unanswered = answer == TENON_OK ? 0 : unanswered + 1;
+        tenon_stream_pool_pause_(&pauses);
+    }
+    return 0;
+}
+
 // Waits for the work on every stream, leased or not, and then destroys them all (INIT-08). The pool
 // is gone whatever this returns; the status is that of the first sync that failed.
+//
+// The work has stopped by then, so its memory can be freed: after a wait that fails, the pool waits
+// and queries again. If the driver answers neither for about 5 s, the status is `TENON_WOULD_BLOCK`
+// and the streams are left. Free nothing then, since the work may still be running.
 static inline tenon_status tenon_stream_pool_destroy(tenon_stream_pool *pool, tenon_error *error) {
     tenon_stream_set_ *sets[2] = {&pool->leasable, &pool->blocking};
-    tenon_status first = TENON_OK;
+    tenon_status first = TENON_OK, status;
+    int stopped = 1;
     // One stream may be waiting for another's event, so none goes until all are idle.
-    for (uint32_t i = 0; i < pool->leasable.all.count; i++) {
+    for (uint32_t i = 0; stopped && i < pool->leasable.all.count; i++) {
         tenon_stream *stream = pool->leasable.all.items[i];
-        tenon_status status = pool->ops.sync(pool->device, stream, first ? NULL : error);
+        stopped = tenon_stream_pool_until_stopped_(pool, stream, TENON_WAIT_TRIES_, &status,
+                                                   first ? NULL : error);
         first = first ? first : status;
     }
+    if (!stopped)
+        first = tenon_fail(error, TENON_WOULD_BLOCK, "the driver cannot tell if work has ended");
     for (int set = 0; set < 2; set++) {
-        for (uint32_t i = 0; i < sets[set]->all.count; i++)
+        for (uint32_t i = 0; stopped && i < sets[set]->all.count; i++)
             pool->ops.destroy(pool->device, sets[set]->all.items[i]);
         free(sets[set]->all.items);
         free(sets[set]->idle.items);
@@ -152,29 +213,57 @@ static inline tenon_status tenon_stream_pool_query_(tenon_stream_pool *pool, ten
     return *done ? TENON_OK : status;
 }
 
+// Takes an idle stream and resets it. Drops the lock while the driver does that.
+static inline tenon_status tenon_stream_pool_reuse_(tenon_stream_pool *pool, tenon_stream **stream,
+                                                    tenon_error *error) {
+    tenon_stream_set_ *set = &pool->leasable;
+    tenon_status status;
+    *stream = set->idle.items[--set->idle.count];
+    if (!pool->reset)
+        return TENON_OK;
+    pthread_mutex_unlock(&pool->lock);
+    status = pool->reset(pool->device, *stream, error);
+    pthread_mutex_lock(&pool->lock);
+    // As draining, so that the idle streams are tried before it is again.
+    if (status != TENON_OK)
+        set->draining.items[set->draining.count++] = *stream;
+    return status;
+}
+
+// Asks draining streams until more than `ahead` are idle. Gives the first failure of a query. The
+// lock is held.
+static inline tenon_status tenon_stream_pool_reclaim_(tenon_stream_pool *pool, uint32_t ahead) {
+    tenon_stream_set_ *set = &pool->leasable;
+    const uint32_t most = set->count < set->limit ? TENON_QUERIES_BEFORE_GROWING_ : UINT32_MAX;
+    tenon_status failed = TENON_OK;
+    uint32_t busy = 0;
+    while (set->idle.count <= ahead && busy < set->draining.count && busy < most) {
+        uint32_t done = 0, i = pool->next_asked % set->draining.count;
+        tenon_status status = tenon_stream_pool_query_(pool, set->draining.items[i], &done);
+        failed = failed ? failed : status;
+        pool->next_asked = done ? i : i + 1;
+        // When one leaves, another takes its place, perhaps one that was asked already.
+        busy = done ? 0 : busy + 1;
+        if (done) {
+            set->idle.items[set->idle.count++] = set->draining.items[i];
+            set->draining.items[i] = set->draining.items[--set->draining.count];
+        }
+    }
+    return failed;
+}
+
 // Gives a stream if there is one beyond those owed to `ahead` earlier callers, and otherwise leaves
 // `*stream` null. The lock is held.
 static inline tenon_status tenon_stream_pool_take_(tenon_stream_pool *pool, uint32_t ahead,
                                                    tenon_stream **stream, tenon_error *error) {
     tenon_stream_set_ *set = &pool->leasable;
-    tenon_status failed = TENON_OK;
-    for (uint32_t i = 0; set->idle.count <= ahead && i < set->draining.count;) {
-        uint32_t done = 0;
-        tenon_status status = tenon_stream_pool_query_(pool, set->draining.items[i], &done);
-        failed = failed ? failed : status;
-        if (done) {
-            set->idle.items[set->idle.count++] = set->draining.items[i];
-            set->draining.items[i] = set->draining.items[--set->draining.count];
-        } else {
-            i++;
-        }
-    }
+    tenon_status failed = tenon_stream_pool_reclaim_(pool, ahead);
     *stream = NULL;
     if (set->idle.count > ahead)
-        *stream = set->idle.items[--set->idle.count];
-    else if (set->count < set->limit)
+        return tenon_stream_pool_reuse_(pool, stream, error);
+    if (set->count < set->limit)
         return tenon_stream_pool_make_(pool, set, stream, error);
-    else if (failed)
+    if (failed)
         return tenon_fail(error, failed, "cannot tell whether a released stream has drained");
     return TENON_OK;
 }
@@ -184,16 +273,13 @@ static inline tenon_status tenon_stream_pool_take_(tenon_stream_pool *pool, uint
 static inline tenon_status tenon_stream_pool_wait_(tenon_stream_pool *pool, tenon_stream **stream,
                                                    tenon_error *error) {
     uint32_t ticket = pool->next_ticket++;
-    long pause = 10;
+    int pauses = 0;
     tenon_status status;
     while (pool->first_ticket != ticket)
         pthread_cond_wait(&pool->changed, &pool->lock);
     while ((status = tenon_stream_pool_take_(pool, 0, stream, error)) == TENON_OK && !*stream) {
-        // Unlike `nanosleep`, `select` is declared whatever the feature macros are.
-        struct timeval microseconds = {0, pause};
-        pause = pause < 500 ? 2 * pause : pause;
         pthread_mutex_unlock(&pool->lock);
-        select(0, NULL, NULL, NULL, &microseconds);
+        tenon_stream_pool_pause_(&pauses);
         pthread_mutex_lock(&pool->lock);
     }
     pool->first_ticket++;
@@ -279,16 +365,26 @@ static inline tenon_status tenon_stream_pool_begin(tenon_stream_pool *pool, teno
     return status;
 }
 
-// Ends what `tenon_stream_pool_begin` began, and waits for the work if `stream` is null. `queued` is
-// the status of queueing it. Gives the status for the slot to return.
+// Ends what `tenon_stream_pool_begin` began, and waits for the work if `stream` is null. `queued`
+// is the status of queueing it. Gives the status for the slot to return.
+//
+// Whatever that is, blocking work has stopped by then: after a wait that fails, the pool waits and
+// queries again. If the driver answers neither for about 5 s, the process aborts.
 static inline tenon_status tenon_stream_pool_end(tenon_stream_pool *pool, tenon_stream *stream,
                                                  tenon_stream *queue, tenon_status queued,
                                                  tenon_error *error) {
     tenon_status synced;
     if (stream)
         return queued;
-    // Also after a failure, which may have come when part of the work was already queued.
-    synced = pool->ops.sync(pool->device, queue, queued ? NULL : error);
+    if (queued != TENON_OK) {
+        // Part of the work may have been queued, but not by a driver that answers nothing at all.
+        tenon_stream_pool_until_stopped_(pool, queue, 1, &synced, NULL);
+    } else if (!tenon_stream_pool_until_stopped_(pool, queue, TENON_WAIT_TRIES_, &synced, error)) {
+        // To return would let the caller free memory that the device may still write.
+        fputs("tenon: aborting, since the driver cannot tell whether a blocking call has ended\n",
+              stderr);
+        abort();
+    }
     pthread_mutex_lock(&pool->lock);
     pool->blocking.idle.items[pool->blocking.idle.count++] = queue;
     pthread_cond_broadcast(&pool->changed);

@@ -46,5 +46,11 @@ cases! { stream_pool:
     a_failing_query_ends_the_wait
     blocking_calls_need_no_lease
     destroying_waits_for_leased_and_released_streams
+    a_blocking_call_whose_wait_fails_ends_only_with_its_work
+    destroying_outlasts_a_wait_that_fails
+    a_blocking_call_aborts_if_the_driver_never_answers
+    a_dead_driver_fails_a_blocking_call_and_its_streams_are_not_destroyed
+    a_stream_is_reset_between_leases
+    busy_streams_cost_each_later_lease_a_bounded_number_of_queries
     the_counters_stay_true_under_contention
 }

@@ -1,17 +1,18 @@
 // Tests of tenon/stream_pool.h, over streams that are busy for as long as a test says.
 
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <tenon/stream_pool.h>
 
 #include "expect.h"
 
 struct tenon_stream {
-    atomic_int busy, holders, query_status;
+    atomic_int busy, holders, query_status, sync_status, resets;
 };
 
 static tenon_stream_pool pool;
-static atomic_int alive, synced, create_status, hold_create;
+static atomic_int alive, synced, create_status, hold_create, queries, reset_status;
 
 static tenon_status create(tenon_device *device, tenon_stream **stream, tenon_error *error) {
     (void)device;
@@ -36,6 +37,7 @@ static tenon_status query(tenon_device *device, tenon_stream *stream, uint32_t *
     (void)device, (void)error;
     // A busy count above 1 is work that finishes after so many polls.
     int busy = stream->busy;
+    queries++;
     if (busy > 1)
         stream->busy = busy == 2 ? 0 : busy - 1;
     *done = !busy;
@@ -44,6 +46,9 @@ static tenon_status query(tenon_device *device, tenon_stream *stream, uint32_t *
 
 static tenon_status finish(tenon_device *device, tenon_stream *stream, tenon_error *error) {
     (void)device, (void)error;
+    // A wait that fails takes no effect.
+    if (stream->sync_status)
+        return stream->sync_status;
     stream->busy = 0;
     synced++;
     return stream->query_status;
@@ -206,6 +211,91 @@ static void destroying_waits_for_leased_and_released_streams(void) {
     EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_OK && synced == 2 && alive == 0);
 }
 
+static void a_blocking_call_whose_wait_fails_ends_only_with_its_work(void) {
+    open_pool(1);
+    tenon_stream *queue;
+    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    queue->busy = 5;
+    queue->sync_status = TENON_FAILED;
+    EXPECT(tenon_stream_pool_end(&pool, NULL, queue, TENON_OK, NULL) == TENON_FAILED);
+    EXPECT(!queue->busy);
+
+    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    queue->busy = 1;
+    queue->query_status = TENON_DEVICE_LOST;
+    EXPECT(tenon_stream_pool_end(&pool, NULL, queue, TENON_OK, NULL) == TENON_DEVICE_LOST);
+}
+
+static void destroying_outlasts_a_wait_that_fails(void) {
+    open_pool(1);
+    tenon_stream *stream = acquire();
+    stream->busy = 5;
+    stream->sync_status = TENON_FAILED;
+    EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_FAILED && alive == 0);
+}
+
+static void a_dead_driver_fails_a_blocking_call_and_its_streams_are_not_destroyed(void) {
+    open_pool(1);
+    tenon_stream *leased = acquire(), *queue;
+    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    queue->sync_status = queue->query_status = TENON_FAILED;
+    EXPECT(tenon_stream_pool_end(&pool, NULL, queue, TENON_BAD_DRIVER, NULL) == TENON_BAD_DRIVER);
+    leased->sync_status = leased->query_status = TENON_FAILED;
+    EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_WOULD_BLOCK && alive == 2);
+}
+
+static void succeed(int signal_number) {
+    _Exit(signal_number == SIGABRT ? 0 : 1);
+}
+
+static void a_blocking_call_aborts_if_the_driver_never_answers(void) {
+    open_pool(1);
+    tenon_stream *queue;
+    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    queue->sync_status = queue->query_status = TENON_FAILED;
+    signal(SIGABRT, succeed);
+    tenon_stream_pool_end(&pool, NULL, queue, TENON_OK, NULL);
+    _Exit(1);
+}
+
+static tenon_status reset(tenon_device *device, tenon_stream *stream, tenon_error *error) {
+    (void)device, (void)error;
+    // This would deadlock if the pool held its lock.
+    EXPECT(!stream->busy && stats().leased == 1);
+    stream->resets++;
+    return reset_status;
+}
+
+static void a_stream_is_reset_between_leases(void) {
+    open_pool(1);
+    tenon_stream_pool_set_reset(&pool, reset);
+    tenon_stream *stream = acquire();
+    EXPECT(stream->resets == 0);
+    release(stream, 4);
+    EXPECT(acquire() == stream && stream->resets == 1);
+    release(stream, 0);
+    reset_status = TENON_FAILED;
+    EXPECT(try_acquire(0) == TENON_FAILED && stats().leased == 0);
+    reset_status = TENON_OK;
+    EXPECT(acquire() == stream && stream->resets == 3);
+}
+
+static void busy_streams_cost_each_later_lease_a_bounded_number_of_queries(void) {
+    enum { COUNT = 2000 };
+    static tenon_stream *streams[COUNT];
+    open_pool(COUNT);
+    for (int i = 0; i < COUNT; i++)
+        release(streams[i] = acquire(), 1);
+    EXPECT(queries <= 65 * COUNT);
+    // A full pool asks them all, and finds the one that has drained wherever it stands.
+    for (int i = 0; i < COUNT; i += 333) {
+        tenon_stream *found;
+        streams[i]->busy = 0;
+        EXPECT(tenon_stream_pool_acquire(&pool, TENON_ACQUIRE_NO_WAIT, &found, NULL) == TENON_OK);
+        EXPECT(found == streams[i]);
+    }
+}
+
 static void *contend(void *unused) {
     for (int round = 0; round < 300; round++) {
         tenon_stream *stream;
@@ -251,6 +341,12 @@ int main(int argc, char **argv) {
     CASE(a_failing_query_ends_the_wait);
     CASE(blocking_calls_need_no_lease);
     CASE(destroying_waits_for_leased_and_released_streams);
+    CASE(a_blocking_call_whose_wait_fails_ends_only_with_its_work);
+    CASE(destroying_outlasts_a_wait_that_fails);
+    CASE(a_blocking_call_aborts_if_the_driver_never_answers);
+    CASE(a_dead_driver_fails_a_blocking_call_and_its_streams_are_not_destroyed);
+    CASE(a_stream_is_reset_between_leases);
+    CASE(busy_streams_cost_each_later_lease_a_bounded_number_of_queries);
     CASE(the_counters_stay_true_under_contention);
     return 2;
 }
