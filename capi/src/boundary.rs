@@ -1,11 +1,11 @@
 //! What every exported function does: check the caller's pointers, and report its result.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::NonNull;
 use std::slice;
 
-use tenon_abi::{self as abi, Growable, Status, status};
-use tenon_runtime::engine::{Handle, Text};
+use tenon_abi::{self as abi, Growable};
+use tenon_runtime::engine::{Handle, heap};
 use tenon_runtime::{Error, Result};
 
 /// Defines exported functions, adding to each its `error` parameter and its status.
@@ -26,7 +26,7 @@ macro_rules! export {
             unsafe {
                 match body($($parameter),*) {
                     Ok(()) => tenon_abi::status::OK,
-                    Err(failure) => $crate::boundary::report(failure, error),
+                    Err(failure) => failure.write_to(error),
                 }
             }
         }
@@ -52,27 +52,6 @@ macro_rules! error {
     };
 }
 pub(crate) use error;
-
-/// # Safety
-///
-/// `to` is null or a valid `tenon_error`.
-#[cold]
-pub unsafe fn report(failure: Error, to: *mut abi::Error) -> Status {
-    // SAFETY: the caller vouches for the struct and its buffer.
-    unsafe {
-        if let Some(sink) = NonNull::new(to).and_then(|to| abi::Error::read_from(to.as_ptr())) {
-            (*to).vendor_code = failure.vendor_code();
-            if !sink.message.is_null() && sink.capacity != 0 {
-                let text = Text::new(failure.to_string());
-                let kept = text.prefix(sink.capacity as usize - 1);
-                sink.message.copy_from_nonoverlapping(kept.as_ptr().cast(), kept.len());
-                sink.message.add(kept.len()).write(0);
-            }
-        }
-    }
-    debug_assert_ne!(failure.status(), status::OK);
-    failure.status()
-}
 
 #[inline(always)]
 pub fn handle<T>(pointer: *mut T) -> Handle {
@@ -112,15 +91,15 @@ pub unsafe fn text<'a>(text: *const c_char, what: &str) -> Result<&'a CStr> {
 /// # Safety
 ///
 /// `start` is null, or readable for `length` bytes during `'a`.
-pub unsafe fn image<'a>(start: *const std::ffi::c_void, length: u64) -> Result<&'a [u8]> {
+pub unsafe fn bytes<'a>(start: *const c_void, length: u64, what: &str) -> Result<&'a [u8]> {
     if length == 0 {
         return Ok(&[]);
     }
     if length > isize::MAX as u64 {
-        return Err(error!(INVALID_ARGUMENT, "no image has {length} bytes"));
+        return Err(error!(INVALID_ARGUMENT, "no {what} has {length} bytes"));
     }
     // SAFETY: the caller vouches for it.
-    Ok(unsafe { slice::from_raw_parts(required(start, "image")?.as_ptr().cast(), length as usize) })
+    Ok(unsafe { slice::from_raw_parts(required(start, what)?.as_ptr().cast(), length as usize) })
 }
 
 /// Reads the elements of an array whose stride tells how far they have grown.
@@ -137,6 +116,8 @@ pub unsafe fn array<T>(first: *const T, count: u32, stride: u32, what: &str) -> 
         let least = size_of::<T>();
         return Err(error!(INVALID_ARGUMENT, "the stride of `{what}` is {stride}, not {least}"));
     }
+    // Room for the array, and for what is made of each element.
+    heap::require(count as usize * 4 * size_of::<T>())?;
     // SAFETY: the caller vouches for each element.
     Ok((0..count as usize).map(|index| unsafe { first.byte_add(index * stride).read() }).collect())
 }
@@ -159,16 +140,16 @@ pub unsafe fn write_sized<T: Growable>(to: *mut T, value: &T, what: &str) -> Res
     written.then_some(()).ok_or_else(|| too_short(what))
 }
 
-/// Checks one of the C API's own structs, which have not grown since 1.0.
+/// Gives the size that one of the C API's own structs states, which must be at least `least`.
 ///
 /// # Safety
 ///
 /// `pointer` is null, or begins with a readable size.
-pub unsafe fn whole<T>(pointer: *const T, what: &str) -> Result<NonNull<T>> {
+pub unsafe fn stated_size<T>(pointer: *const T, least: usize, what: &str) -> Result<usize> {
     let pointer = required(pointer, what)?;
     // SAFETY: the caller vouches for it.
-    let stated = unsafe { pointer.cast::<u32>().read() };
-    (stated as usize >= size_of::<T>()).then_some(pointer).ok_or_else(|| too_short(what))
+    let stated = unsafe { pointer.cast::<u32>().read() } as usize;
+    (stated >= least).then_some(stated).ok_or_else(|| too_short(what))
 }
 
 #[cold]

@@ -6,7 +6,7 @@ use tenon_abi::{Device, DeviceInfo, DeviceOptions, PlatformInfo, PoolStats};
 use tenon_runtime::engine::{device, session};
 
 use crate::boundary::{
-    self, DeviceList, export, handle, offer, read_sized, required, text, write_sized,
+    DeviceList, bytes, export, handle, offer, read_sized, required, text, write_sized,
 };
 
 export! {
@@ -24,11 +24,11 @@ export! {
         count: *mut u32,
     ) {
         let list = DeviceList::new(devices, capacity, count)?;
-        list.fill(session::shared()?.devices_for(&[boundary::image(image, length)?]))
+        list.fill(session::shared()?.devices_for(&[bytes(image, length, "image")?]))
     }
 
     fn tenon_image_check(device: *mut Device, image: *const c_void, length: u64, rank: *mut u32) {
-        let (rank, image) = (required(rank, "rank")?, boundary::image(image, length)?);
+        let (rank, image) = (required(rank, "rank")?, bytes(image, length, "image")?);
         rank.write(device::check_image(handle(device), image)?);
         Ok(())
     }
@@ -50,6 +50,21 @@ export! {
 
     fn tenon_device_pool_stats(device: *mut Device, stats: *mut PoolStats) {
         write_sized(stats, &device::pool_stats(handle(device))?, "stats")
+    }
+
+    fn tenon_device_has_extension(device: *mut Device, name: *const c_char, offered: *mut u32) {
+        let (offered, name) = (required(offered, "offered")?, text(name, "name")?);
+        offered.write(device::has_extension(handle(device), name)?.into());
+        Ok(())
+    }
+
+    fn tenon_device_limit_get(device: *mut Device, limit: u32, value: *mut u64) {
+        required(value, "value")?.write(device::limit(handle(device), limit)?);
+        Ok(())
+    }
+
+    fn tenon_device_limit_set(device: *mut Device, limit: u32, value: u64) {
+        device::set_limit(handle(device), limit, value)
     }
 
     fn tenon_device_extension(

@@ -3,6 +3,7 @@
 //! Each function is declared and documented in `tenon-capi-sys`. Here its pointers are checked and
 //! its result is translated; every other check is the engine's.
 
+mod allocator;
 mod boundary;
 mod copy;
 mod device;

@@ -1,7 +1,7 @@
 //! Versions, init and shutdown, and the plugins that init found.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 use std::ptr;
 
 use tenon_abi::{Status, Version, status};
@@ -9,7 +9,7 @@ use tenon_capi_sys::PluginInfo;
 use tenon_loader::RuntimeNote;
 use tenon_runtime::engine::{Text, session};
 
-use crate::boundary::{as_declared, error, export, offer, required, whole};
+use crate::boundary::{as_declared, error, export, offer, required, stated_size};
 
 /// Lets `tenon check --runtime` read this library's version without loading it.
 #[used]
@@ -80,20 +80,25 @@ export! {
     }
 
     fn tenon_plugin_describe(index: u32, info: *mut PluginInfo) {
-        let (info, session) = (whole(info, "info")?, session::shared()?);
+        // Only whole fields are filled: those of 1.0, or all.
+        let (first, all) = (offset_of!(PluginInfo, formats), size_of::<PluginInfo>());
+        let size = if stated_size(info, first, "info")? < all { first } else { all };
+        let session = session::shared()?;
         let plugin = session.plugins.get(index as usize).ok_or_else(|| {
             error!(INVALID_ARGUMENT, "there is no plugin {index} of {}", session.plugins.len())
         })?;
         let abi = plugin.verdict.as_ref().map_or(Version::new(0, 0), |&abi| abi);
-        info.write(PluginInfo {
-            size: size_of::<PluginInfo>() as u32,
+        let filled = PluginInfo {
+            size: size as u32,
             abi_major: abi.major,
             abi_minor: abi.minor,
             path: plugin.path.as_ptr(),
             name: plugin.name.as_ptr(),
             version: plugin.version.as_ptr(),
             reason: plugin.verdict.as_ref().err().map_or(ptr::null(), Text::as_ptr),
-        });
+            formats: plugin.formats.as_ptr(),
+        };
+        info.cast::<u8>().copy_from_nonoverlapping((&raw const filled).cast(), size);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use tenon_runtime::engine::launch;
 use tenon_runtime::engine::module::{self, Signature};
 
 use crate::boundary::{
-    self, array, export, handle, offer, pointer, read_sized, required, text, write_sized,
+    array, bytes, export, handle, offer, pointer, read_sized, required, text, write_sized,
 };
 
 export! {
@@ -18,7 +18,7 @@ export! {
         flags: u32,
         module: *mut *mut Module,
     ) {
-        let (out, image) = (required(module, "module")?, boundary::image(image, length)?);
+        let (out, image) = (required(module, "module")?, bytes(image, length, "image")?);
         out.write(pointer(module::load(handle(device), image, flags)?));
         Ok(())
     }

@@ -11,8 +11,8 @@ use tenon_runtime::engine::registry::{self, EntryKind};
 use tenon_runtime::engine::session;
 
 use crate::boundary::{
-    self, DeviceList, array, error, export, handle, offer, pointer, read_sized, required, text,
-    whole,
+    DeviceList, array, bytes, error, export, handle, offer, pointer, read_sized, required,
+    stated_size, text,
 };
 
 /// # Safety
@@ -23,7 +23,7 @@ unsafe fn borrow(Image { start, end }: Image) -> Result<registry::Image> {
     let length =
         length.ok_or_else(|| error!(INVALID_ARGUMENT, "an image ends before it starts"))?;
     // SAFETY: the registry drops the borrow when the program is unregistered.
-    Ok(Box::new(unsafe { boundary::image(start, length as u64) }?))
+    Ok(Box::new(unsafe { bytes(start, length as u64, "image") }?))
 }
 
 /// # Safety
@@ -56,7 +56,9 @@ unsafe fn copy(entry: Entry, param_stride: u32) -> Result<registry::Entry> {
 
 export! {
     fn tenon_program_register(desc: *const ProgramDesc, program: *mut *mut Program) {
-        let (out, desc) = (required(program, "program")?, whole(desc, "desc")?.read());
+        let out = required(program, "program")?;
+        stated_size(desc, size_of::<ProgramDesc>(), "desc")?;
+        let desc = desc.read();
         if desc.flags != 0 {
             return Err(error!(UNSUPPORTED, "a program has no flags, and was given {:#x}", desc.flags));
         }
@@ -64,7 +66,7 @@ export! {
         let images = images.into_iter().map(|image| borrow(image)).collect::<Result<_>>()?;
         let entries = array(desc.entries, desc.entry_count, desc.entry_stride, "desc->entries")?;
         let entries = entries.into_iter().map(|entry| copy(entry, desc.param_stride));
-        out.write(pointer(registry::register(images, entries.collect::<Result<_>>()?)));
+        out.write(pointer(registry::register(images, entries.collect::<Result<_>>()?)?));
         Ok(())
     }
 

@@ -1,11 +1,13 @@
 //! Streams and events.
 
 use std::ffi::c_void;
+use std::ptr;
 
+use tenon_abi::extension::HostFn;
 use tenon_abi::{Device, Event, Stream};
 use tenon_runtime::engine::stream;
 
-use crate::boundary::{export, handle, pointer, required};
+use crate::boundary::{error, export, handle, pointer, required};
 
 export! {
     fn tenon_stream_acquire(device: *mut Device, flags: u32, stream: *mut *mut Stream) {
@@ -28,6 +30,15 @@ export! {
 
     fn tenon_stream_wait_event(stream: *mut Stream, event: *mut Event) {
         stream::wait_event(handle(stream), handle(event))
+    }
+
+    fn tenon_stream_callback(stream: *mut Stream, function: Option<HostFn>, data: *mut c_void) {
+        let function = function.ok_or_else(|| error!(INVALID_ARGUMENT, "`function` is null"))?;
+        // As a number, since the header lets any thread have it.
+        let data = data.expose_provenance();
+        stream::enqueue_callback(handle(stream), move || {
+            function(ptr::with_exposed_provenance_mut(data));
+        })
     }
 
     fn tenon_stream_native(stream: *mut Stream, native_stream: *mut u64) {

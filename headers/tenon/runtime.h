@@ -39,6 +39,16 @@ extern "C" {
 // The kind that `tenon_memory_find` gives for a module's global. It cannot be allocated.
 #define TENON_MEMORY_GLOBAL 65536
 
+// Memory whose address is also a host pointer. It serves for kernels, fills, and either side of a
+// copy. The host may touch it whenever no unfinished work uses that allocation. Since 1.2.
+#define TENON_MEMORY_MANAGED 65537
+
+// The kind that `tenon_memory_find` gives after `tenon_host_register`. Since 1.2.
+#define TENON_MEMORY_REGISTERED 65538
+
+// The kind that `tenon_memory_find` gives for a foreign range. Since 1.2.
+#define TENON_MEMORY_FOREIGN 65539
+
 // A kernel whose parameters the entry describes.
 #define TENON_ENTRY_KERNEL 0
 
@@ -81,6 +91,21 @@ extern "C" {
 // A call that waits for a stream, or for an event if `stream` is null.
 #define TENON_ACTIVITY_SYNC 11
 
+// A call that copies `length` bytes from the device `peer` to `device`. Since 1.2.
+#define TENON_ACTIVITY_COPY_PEER 12
+
+// A call that queues a host function. Since 1.2.
+#define TENON_ACTIVITY_CALLBACK 13
+
+// A call that records `event` on `stream`. Since 1.2.
+#define TENON_ACTIVITY_EVENT_RECORD 14
+
+// A call that makes `stream` wait for `event`. Since 1.2.
+#define TENON_ACTIVITY_EVENT_WAIT 15
+
+// The life of a registered or foreign range: `length` bytes at `to`. Since 1.2.
+#define TENON_ACTIVITY_REGISTRATION 16
+
 // An object has been made, or a call is about to reach the plugin.
 #define TENON_PHASE_BEGIN 1
 
@@ -113,6 +138,8 @@ typedef struct tenon_plugin_info {
     const char *version;
     // Why the file was refused or skipped, or null if it was accepted.
     const char *reason;
+    // The image formats that the manifest lists, separated by spaces. Since 1.2.
+    const char *formats;
 } tenon_plugin_info;
 
 // A device image.
@@ -196,6 +223,12 @@ typedef struct tenon_activity {
     uint64_t length;
     // The launch.
     const tenon_launch_desc *launch;
+    // The event. Since 1.2.
+    tenon_event *event;
+    // The device that a peer copy reads. Since 1.2.
+    tenon_device *peer;
+    // What the thread last gave to `tenon_label_set`, or empty. Since 1.2.
+    const char *label;
 } tenon_activity;
 
 // Told of each activity, on the thread where it happens, so possibly on several at once. No lock is
@@ -221,7 +254,11 @@ extern tenon_status tenon_init(uint16_t major, uint16_t minor, tenon_error *erro
 // Balances one `tenon_init`. The last waits for queued work, frees everything on every device
 // and shuts the plugins down. Programs and subscribers stay.
 //
-// One too many gives `TENON_UNINITIALIZED`.
+// One too many gives `TENON_UNINITIALIZED`. The last gives `TENON_WOULD_BLOCK` if it is made
+// from inside another call, or if another thread stays in a call for 2 s while work runs. It is
+// still counted then: that plugin is left running, and the next last shutdown tries again. A
+// plugin's failure to close a device is returned too. In a forked child it does not wait for
+// the parent's work.
 extern tenon_status tenon_shutdown(tenon_error *error);
 
 // Gives the number of files on the search path, accepted or not. It loads none.
@@ -288,6 +325,28 @@ extern tenon_status tenon_device_pool_stats(tenon_device *device,
                                             tenon_pool_stats *stats,
                                             tenon_error *error);
 
+// Sets `*offered` to 1 if the device's plugin offers the extension `name/revision`, and to 0 if
+// not, without opening the device. For a standard extension, such as `TENON_PEER_COPY`, this
+// tells whether the plugin does the work or the runtime's fallback does.
+extern tenon_status tenon_device_has_extension(tenon_device *device,
+                                               const char *name,
+                                               uint32_t *offered,
+                                               tenon_error *error);
+
+// Gives one of a device's `TENON_LIMIT_*` settings. A plugin without `TENON_DEVICE_LIMITS`, or
+// a driver without that limit, gives `TENON_UNSUPPORTED`.
+extern tenon_status tenon_device_limit_get(tenon_device *device,
+                                           uint32_t limit,
+                                           uint64_t *value,
+                                           tenon_error *error);
+
+// Sets a limit, which `tenon_device_limit_get` then gives as at least `value`. It may wait for
+// the device's work. If the driver refuses, the old value stands.
+extern tenon_status tenon_device_limit_set(tenon_device *device,
+                                           uint32_t limit,
+                                           uint64_t value,
+                                           tenon_error *error);
+
 // Gives the table of the plugin's extension `name/revision`, and the plugin's own handle of the
 // device, which is what the table's calls take. Both last until the last shutdown.
 //
@@ -306,10 +365,13 @@ extern tenon_status tenon_device_native(tenon_device *device,
                                         uint64_t *native_context,
                                         tenon_error *error);
 
-// ---- Allocating memory --------------------------------------------------------------------------
+// ---- Allocating and registering memory ----------------------------------------------------------
 
-// Allocates `TENON_MEMORY_DEVICE` or `TENON_MEMORY_PINNED`, not cleared. The address allows
-// arithmetic. A length of 0 gives the address 0. No flag is defined.
+// Allocates `TENON_MEMORY_DEVICE`, `TENON_MEMORY_PINNED` or, since 1.2, `TENON_MEMORY_MANAGED`,
+// not cleared. The address allows arithmetic. A length of 0 gives the address 0. No flag is
+// defined.
+//
+// Managed memory gives `TENON_UNSUPPORTED` on a plugin without `TENON_MANAGED_MEMORY`.
 extern tenon_status tenon_memory_alloc(tenon_device *device,
                                        uint32_t kind,
                                        uint64_t length,
@@ -317,14 +379,14 @@ extern tenon_status tenon_memory_alloc(tenon_device *device,
                                        uint64_t *address,
                                        tenon_error *error);
 
-// Frees an allocation of either kind that no unfinished work uses. Freeing 0 succeeds.
+// Frees an allocation of any kind that no unfinished work uses. Freeing 0 succeeds.
 //
 // An address that is not the start of a live allocation gives `TENON_INVALID_HANDLE`.
 extern tenon_status tenon_memory_free(tenon_device *device, uint64_t address, tenon_error *error);
 
-// Gives the `TENON_MEMORY_*` kind, the start and the length of the allocation, or the global
-// found earlier, that holds an address. Any of the three may be null. `TENON_NOT_FOUND` if
-// there is none.
+// Gives the `TENON_MEMORY_*` kind, the start and the length of the range that holds an address:
+// an allocation, a global found earlier, or a registered or foreign range. Any of the three may
+// be null. `TENON_NOT_FOUND` if there is none.
 extern tenon_status tenon_memory_find(tenon_device *device,
                                       uint64_t address,
                                       uint32_t *kind,
@@ -337,6 +399,50 @@ extern tenon_status tenon_memory_find(tenon_device *device,
 extern tenon_status tenon_device_memory_info(tenon_device *device,
                                              tenon_memory_info *info,
                                              tenon_error *error);
+
+// Pins readable and writable host memory, so that the device copies it quickly. No flag is
+// defined. Without `TENON_HOST_MEMORY` the range is only recorded, and copies of it work as
+// before.
+//
+// A length of 0, or an overlap with this device's pinned, managed or registered memory, gives
+// `TENON_INVALID_ARGUMENT`. Several devices may register one range.
+extern tenon_status tenon_host_register(tenon_device *device,
+                                        void *start,
+                                        uint64_t length,
+                                        uint32_t flags,
+                                        tenon_error *error);
+
+// Ends a registration that no unfinished work uses. Do so before freeing the memory.
+//
+// A pointer that is not the start of a registration gives `TENON_INVALID_HANDLE`.
+extern tenon_status tenon_host_unregister(tenon_device *device, void *start, tenon_error *error);
+
+// Gives the address by which the device's kernels reach a byte of its pinned, registered or
+// managed memory. It need not equal `host`.
+//
+// Without `TENON_HOST_MEMORY` it is `host` itself if kernels can use that, and otherwise the
+// call gives `TENON_UNSUPPORTED`.
+extern tenon_status tenon_host_device_address(tenon_device *device,
+                                              const void *host,
+                                              uint64_t *address,
+                                              tenon_error *error);
+
+// Tells the runtime of device memory that it did not allocate, such as `cudaMalloc`'s. Copies,
+// fills and launches then take the range as they take an allocation. The caller still owns it.
+//
+// A device without `TENON_CAP_FOREIGN_RANGES` gives `TENON_UNSUPPORTED`. An address or a length
+// of 0, or an overlap with a range that the device has, gives `TENON_INVALID_ARGUMENT`.
+extern tenon_status tenon_foreign_range_add(tenon_device *device,
+                                            uint64_t address,
+                                            uint64_t length,
+                                            tenon_error *error);
+
+// Withdraws a foreign range that no unfinished work uses. Do so before freeing the memory.
+//
+// An address that is not the start of a foreign range gives `TENON_INVALID_HANDLE`.
+extern tenon_status tenon_foreign_range_remove(tenon_device *device,
+                                               uint64_t address,
+                                               tenon_error *error);
 
 // ---- Copies and fills ---------------------------------------------------------------------------
 
@@ -365,6 +471,30 @@ extern tenon_status tenon_copy_on_device(tenon_device *device,
                                          uint64_t length,
                                          tenon_error *error);
 
+// Copies between any two devices, also of different plugins. The stream is null or of either
+// device, and the copy is ordered on that stream alone. With one device twice, it is
+// `tenon_copy_on_device`.
+//
+// Without `TENON_PEER_COPY`, and between plugins, it waits for the stream and copies through
+// the host before it returns.
+extern tenon_status tenon_copy_peer(tenon_stream *stream,
+                                    tenon_device *to_device,
+                                    uint64_t to,
+                                    tenon_device *from_device,
+                                    uint64_t from,
+                                    uint64_t length,
+                                    tenon_error *error);
+
+// Copies rows and slices to, from or within a device. The pitch of an axis whose extent is 1 is
+// ignored. A byte that would be both read and written gives `TENON_INVALID_ARGUMENT`.
+//
+// Without `TENON_STRIDED_COPY` each row is a copy of its own, so a failure may leave some
+// queued.
+extern tenon_status tenon_copy_strided(tenon_device *device,
+                                       tenon_stream *stream,
+                                       const tenon_strided_desc *desc,
+                                       tenon_error *error);
+
 // Sets each byte of a range of one allocation or global to `value`.
 extern tenon_status tenon_fill(tenon_device *device,
                                tenon_stream *stream,
@@ -372,6 +502,19 @@ extern tenon_status tenon_fill(tenon_device *device,
                                uint8_t value,
                                uint64_t length,
                                tenon_error *error);
+
+// Fills a range with copies of a pattern of any length, which is captured before the call
+// returns. An empty pattern, or a `length` that is no multiple of it, gives
+// `TENON_INVALID_ARGUMENT`.
+//
+// Without `TENON_PATTERN_FILL` it may wait for the stream.
+extern tenon_status tenon_fill_pattern(tenon_device *device,
+                                       tenon_stream *stream,
+                                       uint64_t to,
+                                       const void *pattern,
+                                       uint64_t pattern_length,
+                                       uint64_t length,
+                                       tenon_error *error);
 
 // ---- Modules, kernels and launches --------------------------------------------------------------
 
@@ -394,6 +537,10 @@ extern tenon_status tenon_global_find(tenon_module *module,
                                       tenon_error *error);
 
 // Opens a module's kernel, given its name and parameters.
+//
+// With `TENON_KERNEL_PACKED_ARGS`, since 1.2, the parameters come from the image instead. A
+// plugin for an earlier version, or an image that does not tell them, gives
+// `TENON_UNSUPPORTED`.
 extern tenon_status tenon_kernel_open(tenon_module *module,
                                       const tenon_kernel_desc *desc,
                                       tenon_kernel **kernel,
@@ -444,6 +591,17 @@ extern tenon_status tenon_stream_sync(tenon_stream *stream, tenon_error *error);
 extern tenon_status tenon_stream_wait_event(tenon_stream *stream,
                                             tenon_event *event,
                                             tenon_error *error);
+
+// Calls `function(data)` once, on any thread, after the stream's earlier work and before its
+// later work. It is never called if this call fails, and may not be if the device is lost.
+//
+// The function must not wait for other work. In it, init, shutdown and any call on a device
+// give `TENON_UNSUPPORTED`. Without `TENON_HOST_CALLBACK` this call waits for the stream, and
+// calls the function before it returns.
+extern tenon_status tenon_stream_callback(tenon_stream *stream,
+                                          tenon_host_fn function,
+                                          void *data,
+                                          tenon_error *error);
 
 // Gives the vendor's stream, for as long as the lease lasts, through `native-handles/1`.
 extern tenon_status tenon_stream_native(tenon_stream *stream,
@@ -498,8 +656,10 @@ extern tenon_status tenon_program_register(const tenon_program_desc *desc,
                                            tenon_program **program,
                                            tenon_error *error);
 
-// Forgets a program, and unloads its modules once no work can be using them. It needs no init,
-// and waits for no kernel.
+// Forgets a program. It needs no init, and waits for no kernel.
+//
+// Each of its modules is unloaded once that module's own work has ended: now, or by a later
+// sync, blocking launch, load or unregistration on its device.
 extern tenon_status tenon_program_unregister(tenon_program *program, tenon_error *error);
 
 // As `tenon_image_devices`, for the devices that can load any of a program's images.
@@ -553,6 +713,14 @@ extern tenon_status tenon_subscribe(tenon_activity_fn callback,
 // `TENON_WOULD_BLOCK` means that it is ended, but that a callback has not returned within a
 // second.
 extern tenon_status tenon_unsubscribe(tenon_subscriber *subscriber, tenon_error *error);
+
+// Gives the number of subscribers, `TENON_TRACE` among them, so that a caller can skip making a
+// label that nobody reads. It needs no init.
+extern uint32_t tenon_subscriber_count(void);
+
+// Sets the `label` of the calling thread's activities, such as the source line that causes
+// them. The text is borrowed until the thread's next label; null clears it. It needs no init.
+extern void tenon_label_set(const char *text);
 
 // ---- Helpers, which are compiled into the program -----------------------------------------------
 
@@ -651,7 +819,7 @@ static inline tenon_launch_desc tenon_launch_covering(uint64_t threads, uint32_t
 
 // ---- The layout, as this compiler must see it ---------------------------------------------------
 
-TENON_ASSERT_SIZE_(tenon_plugin_info, 40);
+TENON_ASSERT_SIZE_(tenon_plugin_info, 48);
 TENON_ASSERT_OFFSET_(tenon_plugin_info, size, 0);
 TENON_ASSERT_OFFSET_(tenon_plugin_info, abi_major, 4);
 TENON_ASSERT_OFFSET_(tenon_plugin_info, abi_minor, 6);
@@ -659,6 +827,7 @@ TENON_ASSERT_OFFSET_(tenon_plugin_info, path, 8);
 TENON_ASSERT_OFFSET_(tenon_plugin_info, name, 16);
 TENON_ASSERT_OFFSET_(tenon_plugin_info, version, 24);
 TENON_ASSERT_OFFSET_(tenon_plugin_info, reason, 32);
+TENON_ASSERT_OFFSET_(tenon_plugin_info, formats, 40);
 TENON_ASSERT_SIZE_(tenon_image, 16);
 TENON_ASSERT_OFFSET_(tenon_image, start, 0);
 TENON_ASSERT_OFFSET_(tenon_image, end, 8);
@@ -680,7 +849,7 @@ TENON_ASSERT_OFFSET_(tenon_program_desc, image_stride, 32);
 TENON_ASSERT_OFFSET_(tenon_program_desc, entry_stride, 36);
 TENON_ASSERT_OFFSET_(tenon_program_desc, param_stride, 40);
 TENON_ASSERT_OFFSET_(tenon_program_desc, reserved, 44);
-TENON_ASSERT_SIZE_(tenon_activity, 104);
+TENON_ASSERT_SIZE_(tenon_activity, 128);
 TENON_ASSERT_OFFSET_(tenon_activity, size, 0);
 TENON_ASSERT_OFFSET_(tenon_activity, kind, 4);
 TENON_ASSERT_OFFSET_(tenon_activity, phase, 8);
@@ -696,6 +865,9 @@ TENON_ASSERT_OFFSET_(tenon_activity, to, 72);
 TENON_ASSERT_OFFSET_(tenon_activity, from, 80);
 TENON_ASSERT_OFFSET_(tenon_activity, length, 88);
 TENON_ASSERT_OFFSET_(tenon_activity, launch, 96);
+TENON_ASSERT_OFFSET_(tenon_activity, event, 104);
+TENON_ASSERT_OFFSET_(tenon_activity, peer, 112);
+TENON_ASSERT_OFFSET_(tenon_activity, label, 120);
 
 #ifdef __cplusplus
 }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use tenon_abi::{self as abi, PARAM_POINTER, PARAM_SHARED, PARAM_VALUE};
 
-use crate::{Buffer, PinnedBuffer, Slice};
+use crate::{Buffer, ManagedBuffer, PinnedBuffer, Slice};
 
 /// A type that can be copied to and from a device as bytes.
 ///
@@ -26,8 +26,8 @@ plain!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
 // SAFETY: an array has no bytes but its elements'.
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 
-/// A parameter that points to `T`s. Its argument is a `&Buffer`, a `Slice`, a `&mut PinnedBuffer`
-/// (where the device has `CAP_LIVE_PINNED`), or an `Option` of one.
+/// A parameter that points to `T`s. Its argument is a `&Buffer`, a `Slice`, a `&mut ManagedBuffer`,
+/// a `&mut PinnedBuffer` (where the device has `CAP_LIVE_PINNED`), or an `Option` of one.
 #[derive(Debug)]
 pub struct Ptr<T>(PhantomData<T>);
 
@@ -35,9 +35,16 @@ pub struct Ptr<T>(PhantomData<T>);
 #[derive(Clone, Copy, Debug)]
 pub struct Shared;
 
+/// In place of a tuple of parameters: the image tells what they are, and a launch passes its
+/// arguments as one `&[u8]`, laid out as a C struct of them is. The runtime checks no pointer in it.
+///
+/// A plugin below ABI 1.2, or an image that does not tell, gives `UNSUPPORTED`.
+#[derive(Clone, Copy, Debug)]
+pub struct Packed;
+
 /// The type of one parameter: a [`Plain`] value, a [`Ptr`] or [`Shared`].
 pub trait Param: sealed::Param {}
-/// A tuple of up to 16 [`Param`]s, which are laid out as a C struct of them is.
+/// A tuple of up to 16 [`Param`]s, which are laid out as a C struct of them is; or [`Packed`].
 pub trait Params: sealed::Params {}
 /// What can be passed for the parameter `P`.
 pub trait Arg<P: Param>: sealed::Arg<P> {}
@@ -56,6 +63,9 @@ mod sealed {
     }
 
     pub trait Params {
+        /// The flags with which such a kernel is opened.
+        const FLAGS: u32 = 0;
+
         /// The parameters, and the size of their packed arguments.
         fn describe() -> (Vec<tenon_abi::Param>, u32);
     }
@@ -118,6 +128,26 @@ impl<T: Plain, A: sealed::Arg<Ptr<T>>> sealed::Arg<Ptr<T>> for Option<A> {
     }
 }
 
+impl<T: Plain> sealed::Arg<Ptr<T>> for &mut ManagedBuffer<T> {
+    fn bytes(self) -> u64 {
+        self.on_device().address()
+    }
+}
+
+impl sealed::Params for Packed {
+    const FLAGS: u32 = abi::KERNEL_PACKED_ARGS;
+
+    fn describe() -> (Vec<abi::Param>, u32) {
+        (Vec::new(), 0)
+    }
+}
+
+impl sealed::Args<Packed> for &[u8] {
+    fn packed<R>(self, then: impl FnOnce(&[u8]) -> R) -> R {
+        then(self)
+    }
+}
+
 /// Places the next field of a C struct that so far ends at `end`.
 #[inline(always)]
 fn place<P: sealed::Param>(end: &mut usize) -> usize {
@@ -135,12 +165,12 @@ fn describe<P: sealed::Param>(end: &mut usize) -> abi::Param {
 macro_rules! tuple {
     ($($P:ident $A:ident $a:ident,)*) => { const _: () = {
         #[repr(C)]
-        struct Packed<$($P),*>($($P),*);
+        struct Fields<$($P),*>($($P),*);
 
         impl<$($P: Param),*> sealed::Params for ($($P,)*) {
             fn describe() -> (Vec<abi::Param>, u32) {
                 let _end = &mut 0;
-                let size = size_of::<Packed<$($P::Bytes),*>>();
+                let size = size_of::<Fields<$($P::Bytes),*>>();
                 (vec![$(describe::<$P>(_end)),*], size.try_into().unwrap_or(u32::MAX))
             }
         }
@@ -150,7 +180,7 @@ macro_rules! tuple {
             fn packed<R>(self, then: impl FnOnce(&[u8]) -> R) -> R {
                 let (($($a,)*), _end) = (self, &mut 0);
                 // Zeroed and filled field by field, so that the padding is initialised too.
-                let mut packed = MaybeUninit::<Packed<$($P::Bytes),*>>::zeroed();
+                let mut packed = MaybeUninit::<Fields<$($P::Bytes),*>>::zeroed();
                 let (size, start) = (size_of_val(&packed), packed.as_mut_ptr().cast::<u8>());
                 // SAFETY: `place` follows the rule of `repr(C)`, and no argument has padding.
                 then(unsafe {

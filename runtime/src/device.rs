@@ -1,6 +1,6 @@
 //! A device, from which everything else is made.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,7 +9,10 @@ use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, MemoryInfo, PoolStats};
 use crate::engine::device::{self, Description};
 use crate::engine::{Handle, memory};
 use crate::error::error;
-use crate::{Buffer, Event, Module, PinnedBuffer, Plain, Result, Runtime, Stream};
+use crate::host_buffer::Registration;
+use crate::{
+    Buffer, Event, ManagedBuffer, Module, PinnedBuffer, Plain, Result, Runtime, Slice, Stream,
+};
 
 /// A device of some plugin. It is opened at its first use, and stays open as long as its runtime.
 #[derive(Clone)]
@@ -55,6 +58,11 @@ impl Device {
     /// The instruction set, such as `sm_90`.
     pub fn architecture(&self) -> &str {
         self.about.architecture.as_str()
+    }
+
+    /// Who made it, or an empty string if the plugin does not say.
+    pub fn vendor(&self) -> &str {
+        self.about.vendor.as_str()
     }
 
     /// The plugin's name.
@@ -111,6 +119,57 @@ impl Device {
         PinnedBuffer::new(self, len)
     }
 
+    /// Allocates memory, all zero, that both the host and the device address. A plugin without the
+    /// extension `managed-memory/1` gives `UNSUPPORTED`.
+    pub fn managed<T: Plain>(&self, len: usize) -> Result<ManagedBuffer<T>> {
+        ManagedBuffer::new(self, len)
+    }
+
+    /// Pins existing host memory while `work` runs, so that the device copies to and from it
+    /// quickly. Memory that overlaps what is pinned already gives `INVALID_ARGUMENT`.
+    pub fn with_registered<T: Plain, R>(
+        &self,
+        memory: &mut [T],
+        work: impl FnOnce(&mut [T]) -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: the memory is borrowed until the registration has been dropped.
+        let _registration = unsafe { Registration::new(self, memory) }?;
+        work(memory)
+    }
+
+    /// A view of pinned, registered or managed host memory, at the device's address for it, for a
+    /// kernel to use in place. A device that cannot address it gives `UNSUPPORTED`.
+    pub fn map<'a, T: Plain>(&'a self, memory: &'a mut [T]) -> Result<Slice<'a, T>> {
+        if size_of_val(memory) == 0 {
+            return Ok(Slice::new(self.handle, 0, memory.len()));
+        }
+        let address = memory::device_address(self.handle, memory.as_mut_ptr().cast())?;
+        // SAFETY: the memory is borrowed exclusively, so whatever pins it does so for as long.
+        unsafe { Slice::from_raw_parts(self, address, memory.len()) }
+    }
+
+    /// Takes device memory that the vendor's API allocated, for use as any other buffer. Dropping
+    /// the buffer does not free it. A device without `CAP_FOREIGN_RANGES` gives `UNSUPPORTED`.
+    ///
+    /// # Safety
+    ///
+    /// The address is that of `len` elements on this device, which outlast the buffer. The host
+    /// holds no reference into them meanwhile.
+    pub unsafe fn foreign_buffer<T: Plain>(&self, address: u64, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { Buffer::foreign(self, address, len) }
+    }
+
+    /// The value of a `LIMIT_*` in [`abi::extension`], or `UNSUPPORTED`.
+    pub fn limit(&self, limit: u32) -> Result<u64> {
+        device::limit(self.handle, limit)
+    }
+
+    /// Makes a `LIMIT_*` at least `value` for later launches, or gives `UNSUPPORTED`.
+    pub fn set_limit(&self, limit: u32, value: u64) -> Result<()> {
+        device::set_limit(self.handle, limit, value)
+    }
+
     /// Leases a stream from the pool. If all that are free are still draining, waits for one.
     pub fn stream(&self) -> Result<Stream> {
         Stream::new(self, 0)
@@ -156,6 +215,12 @@ impl Device {
             device,
             context,
         })
+    }
+
+    /// Whether the plugin offers an extension, such as [`abi::extension::PEER_COPY`]. Where it lacks
+    /// a standard one, the runtime does that work with core calls, which may finish before returning.
+    pub fn has_extension(&self, name: &CStr) -> Result<bool> {
+        device::has_extension(self.handle, name)
     }
 
     /// The plugin's extension called `name/revision`, or `UNSUPPORTED`.

@@ -1,15 +1,24 @@
 //! Why a call failed.
 
-use std::fmt;
+use std::fmt::{self, Write};
+use std::ptr::NonNull;
 
-use tenon_abi::{Status, status};
+use tenon_abi::{self as abi, Growable, Status, status};
 
 /// The result of a call to the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure: a [`status`] to act on, and a message that names the cause.
 #[derive(Clone)]
-pub struct Error(Box<Details>);
+pub struct Error(Repr);
+
+#[derive(Clone)]
+enum Repr {
+    /// An array, because only that can be boxed without aborting when memory runs out.
+    Full(Box<[Details; 1]>),
+    /// There was no memory for the details.
+    Bare(Status),
+}
 
 #[derive(Clone)]
 struct Details {
@@ -31,31 +40,88 @@ impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(status: Status, vendor_code: i64, message: fmt::Arguments<'_>) -> Self {
-        Self(Box::new(Details { status, vendor_code, message: message.to_string() }))
+        let boxed = || {
+            let (mut text, mut details) = (FallibleString(String::new()), Vec::new());
+            text.write_fmt(message).ok()?;
+            details.try_reserve_exact(1).ok()?;
+            details.push(Details { status, vendor_code, message: text.0 });
+            details.try_into().ok()
+        };
+        Self(boxed().map_or(Repr::Bare(status), Repr::Full))
     }
 
     /// One of the constants in [`status`], never `OK`.
     pub fn status(&self) -> Status {
-        self.0.status
+        match &self.0 {
+            Repr::Full(details) => details[0].status,
+            Repr::Bare(status) => *status,
+        }
     }
 
     /// The driver's own code for the failure, or 0.
     pub fn vendor_code(&self) -> i64 {
-        self.0.vendor_code
+        match &self.0 {
+            Repr::Full(details) => details[0].vendor_code,
+            Repr::Bare(_) => 0,
+        }
+    }
+
+    fn message(&self) -> &str {
+        match &self.0 {
+            Repr::Full(details) => &details[0].message,
+            Repr::Bare(status) => status::name(*status).unwrap_or_default(),
+        }
     }
 
     /// One error for several: the first one's status and all of their messages.
     pub(crate) fn join(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
-        errors.into_iter().reduce(|mut all, next| {
-            all.0.message = format!("{all}\n{next}");
-            all
+        (errors.into_iter()).reduce(|all, next| {
+            Self::new(all.status(), all.vendor_code(), format_args!("{all}\n{next}"))
         })
+    }
+
+    /// Reports it to a caller in C, with as many whole characters as fit, and gives its status.
+    ///
+    /// # Safety
+    ///
+    /// `to` is null or a valid `tenon_error`.
+    #[doc(hidden)]
+    #[cold]
+    pub unsafe fn write_to(self, to: *mut abi::Error) -> Status {
+        // SAFETY: the caller vouches for the struct and its buffer.
+        unsafe {
+            if let Some(sink) = NonNull::new(to).and_then(|to| abi::Error::read_from(to.as_ptr())) {
+                (*to).vendor_code = self.vendor_code();
+                if !sink.message.is_null() && sink.capacity != 0 {
+                    let kept = prefix(self.message(), sink.capacity as usize - 1);
+                    sink.message.copy_from_nonoverlapping(kept.as_ptr().cast(), kept.len());
+                    sink.message.add(kept.len()).write(0);
+                }
+            }
+        }
+        self.status()
+    }
+}
+
+/// As many whole characters of a text as fit in `limit` bytes.
+pub(crate) fn prefix(text: &str, limit: usize) -> &str {
+    (0..=limit.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+}
+
+/// A string whose writes fail when memory runs out.
+struct FallibleString(String);
+
+impl Write for FallibleString {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.try_reserve(text.len()).map_err(|_| fmt::Error)?;
+        self.0.push_str(text);
+        Ok(())
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        f.write_str(self.message())
     }
 }
 

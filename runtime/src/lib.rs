@@ -34,22 +34,31 @@ mod device;
 #[doc(hidden)]
 pub mod engine;
 mod error;
+mod host_buffer;
 mod module;
 mod profiler;
 mod program;
+mod queue;
 mod runtime;
+mod slice;
 mod stream;
+mod strided;
+mod unwind;
 
-pub use args::{Arg, Args, Param, Params, Plain, Ptr, Shared};
-pub use buffer::{Buffer, PinnedBuffer, Slice};
+pub use args::{Arg, Args, Packed, Param, Params, Plain, Ptr, Shared};
+pub use buffer::Buffer;
 pub use device::{Device, Extension, NativeDevice};
 pub use engine::tools::{ActivityKind, Phase};
 pub use error::{Error, Result};
+pub use host_buffer::{ManagedBuffer, PinnedBuffer};
 pub use module::{Kernel, Module, Shape};
 pub use profiler::{Activity, Subscription, subscribe};
 pub use program::{Entry, Program};
+pub use queue::Queue;
 pub use runtime::{Plugin, Runtime};
-pub use stream::{Event, Queue, Stream};
+pub use slice::Slice;
+pub use stream::{Event, Stream};
+pub use strided::Strided;
 /// The plugin ABI, whose constants and plain structs this API uses.
 pub use tenon_abi as abi;
 pub use tenon_abi::status;

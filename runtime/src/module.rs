@@ -54,7 +54,7 @@ impl Module {
     pub(crate) fn open<P: Params>(&self, name: &CStr) -> Result<Kernel<P>> {
         let (params, args_size) = P::describe();
         let signature = Signature { params: &params, args_size };
-        let handle = module::open_kernel(self.0.handle, name, signature, 0)?;
+        let handle = module::open_kernel(self.0.handle, name, signature, P::FLAGS)?;
         Ok(Kernel { handle, _module: self.clone(), params: PhantomData })
     }
 
@@ -139,7 +139,8 @@ impl<P: Params> Kernel<P> {
     ) -> Result<()> {
         let Shape { grid, block, shared_size } = shape;
         args.packed(|bytes| {
-            let (args, args_size) = (bytes.as_ptr().cast(), bytes.len() as u32);
+            let (args, args_size) =
+                (bytes.as_ptr().cast(), bytes.len().try_into().unwrap_or(u32::MAX));
             let desc =
                 LaunchDesc { grid, block, shared_size, args, args_size, ..Default::default() };
             // SAFETY: the arguments are readable, and the caller vouches for the rest.

@@ -1,12 +1,12 @@
 //! Subscribing to what the runtime does.
 
 use std::num::NonZeroU64;
-use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use tenon_abi::Status;
 
 use crate::engine::{Handle, tools};
+use crate::unwind::{Contained, contain};
 use crate::{ActivityKind, Phase, Shape};
 
 /// Tells `callback` of every activity of every [`Runtime`](crate::Runtime), until the subscription
@@ -16,31 +16,9 @@ use crate::{ActivityKind, Phase, Shape};
 /// A panic in it is reported as usual, and goes no further.
 pub fn subscribe(callback: impl Fn(Activity<'_>) + Send + Sync + 'static) -> Subscription {
     let callback = Contained(Some(callback));
-    Subscription(tools::subscribe(move |activity| callback.call(Activity(activity))))
-}
-
-/// A callback that never unwinds into the engine, which may be about to wait for borrowed memory.
-/// That goes for its destructor too: the engine runs it when the last call outlasts the subscription.
-struct Contained<F>(Option<F>);
-
-impl<F: Fn(Activity<'_>)> Contained<F> {
-    fn call(&self, activity: Activity<'_>) {
-        contain(|| self.0.iter().for_each(|callback| callback(activity)));
-    }
-}
-
-impl<F> Drop for Contained<F> {
-    fn drop(&mut self) {
-        contain(|| drop(self.0.take()));
-    }
-}
-
-fn contain(code: impl FnOnce()) {
-    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(code)) {
-        // Dropping a panic's payload may panic in turn, and so on for ever.
-        let again = panic::catch_unwind(AssertUnwindSafe(|| drop(payload)));
-        std::mem::forget(again);
-    }
+    Subscription(tools::subscribe(move |activity| {
+        contain(|| callback.get().into_iter().for_each(|callback| callback(Activity(activity))));
+    }))
 }
 
 /// Ends on drop.
@@ -103,6 +81,16 @@ impl<'a> Activity<'a> {
     /// The `id` of the stream. Blocking work has none.
     pub fn stream(&self) -> Option<u64> {
         id_of(self.0.stream)
+    }
+
+    /// The `id` of the device that a peer copy reads.
+    pub fn peer(&self) -> Option<u64> {
+        id_of(self.0.peer)
+    }
+
+    /// A number for the event that is recorded or waited for, which no other event has.
+    pub fn event(&self) -> Option<u64> {
+        id_of(self.0.event)
     }
 
     /// The bytes allocated, copied, filled or loaded.

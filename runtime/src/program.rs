@@ -62,7 +62,7 @@ impl Program {
             Ok(registry::Entry { address, name: c_name(&name)?, kind })
         });
         // SAFETY: the caller vouches for the images.
-        let handle = unsafe { registry::register(images, entries.collect::<Result<_>>()?) };
+        let handle = unsafe { registry::register(images, entries.collect::<Result<_>>()?) }?;
         Ok(Self(Arc::new(Registration(handle, registry::program(handle)?))))
     }
 

@@ -1,14 +1,12 @@
 //! Streams, the scope within which their work may borrow, and events.
 
-use std::cell::Cell;
-use std::marker::PhantomData;
 use std::time::Duration;
 
 use tenon_abi::{self as abi, status};
 
 use crate::engine::Handle;
-use crate::engine::stream::{self, Held};
-use crate::{Args, Device, Kernel, Params, Plain, Result, Shape, Slice};
+use crate::engine::stream::{self, SyncGuard};
+use crate::{Device, Queue, Result};
 
 /// A lease of one of a device's streams, which goes back to the pool on drop.
 #[derive(Debug)]
@@ -82,8 +80,8 @@ impl Stream {
     /// If the plugin again and again fails to wait, without saying that the device is lost, the
     /// work may still be using what it borrowed. The process then aborts rather than return.
     pub fn scope<'env, R>(&'env self, work: impl FnOnce(&Queue<'env>) -> Result<R>) -> Result<R> {
-        let mut waiter = Waiter(Some(Held::new(self.handle)?));
-        let result = work(&Queue { stream: self.handle, env: PhantomData });
+        let mut waiter = Waiter(Some(SyncGuard::new(self.handle)?));
+        let result = work(&Queue::new(self.handle));
         let waited = waiter.wait();
         result.and_then(|value| waited.map(|()| value))
     }
@@ -95,7 +93,7 @@ impl Stream {
     /// All that is passed to the queue must be treated as still borrowed until the work is known
     /// to have finished, through [`Self::sync`], [`Self::is_idle`] or an event.
     pub unsafe fn unscoped(&self) -> Queue<'_> {
-        Queue { stream: self.handle, env: PhantomData }
+        Queue::new(self.handle)
     }
 
     /// Waits for all that has been queued.
@@ -141,7 +139,7 @@ impl Drop for Stream {
 }
 
 /// Waits for a scope's work, at the latest when it is dropped by a panic.
-struct Waiter(Option<Held>);
+struct Waiter(Option<SyncGuard>);
 
 impl Waiter {
     const ATTEMPTS: usize = 8;
@@ -168,60 +166,6 @@ impl Waiter {
 impl Drop for Waiter {
     fn drop(&mut self) {
         drop(self.wait());
-    }
-}
-
-/// Queues work on a stream, in order. All that the work uses is borrowed for `'env`.
-#[derive(Debug)]
-pub struct Queue<'env> {
-    stream: Handle,
-    /// Invariant, so that `'env` cannot be shortened to admit a brief borrow.
-    env: PhantomData<fn(Cell<&'env ()>)>,
-}
-
-impl<'env> Queue<'env> {
-    /// Queues [`Slice::write`].
-    pub fn write<T: Plain>(&self, to: impl Into<Slice<'env, T>>, from: &'env [T]) -> Result<()> {
-        // SAFETY: `'env` lasts until the work has finished.
-        unsafe { to.into().upload(self.stream, from) }
-    }
-
-    /// Queues [`Slice::read`].
-    pub fn read<T: Plain>(&self, from: impl Into<Slice<'env, T>>, to: &'env mut [T]) -> Result<()> {
-        // SAFETY: `'env` lasts until the work has finished.
-        unsafe { from.into().download(self.stream, to) }
-    }
-
-    /// Queues [`Slice::copy_from`].
-    pub fn copy<T: Plain>(
-        &self,
-        to: impl Into<Slice<'env, T>>,
-        from: impl Into<Slice<'env, T>>,
-    ) -> Result<()> {
-        // SAFETY: `'env` lasts until the work has finished.
-        unsafe { to.into().copy(self.stream, from.into()) }
-    }
-
-    /// Queues [`Slice::fill_bytes`].
-    pub fn fill_bytes<T: Plain>(&self, to: impl Into<Slice<'env, T>>, value: u8) -> Result<()> {
-        // SAFETY: `'env` lasts until the work has finished.
-        unsafe { to.into().fill(self.stream, value) }
-    }
-
-    /// Queues [`Kernel::launch`].
-    ///
-    /// # Safety
-    ///
-    /// As for [`Kernel::launch`].
-    #[inline]
-    pub unsafe fn launch<P: Params>(
-        &self,
-        kernel: &'env Kernel<P>,
-        shape: Shape,
-        args: impl Args<P> + 'env,
-    ) -> Result<()> {
-        // SAFETY: `'env` lasts until the work has finished, and the caller vouches for the kernel.
-        unsafe { kernel.launch_on(self.stream, shape, args) }
     }
 }
 

@@ -6,14 +6,20 @@ use loom::cell::UnsafeCell;
 use loom::sync::atomic::fence;
 use loom::thread;
 
-use self::lifecycle::{Counted, Door, Presence, Race, State};
+use self::counted::{Counted, Released};
+use self::hazard::{Hazard, Use};
+use self::state::{AtomicState, State};
 use self::sync::{Arc, Mutex};
 
-#[path = "../src/engine/lifecycle.rs"]
-mod lifecycle;
+#[path = "../src/engine/counted.rs"]
+mod counted;
+#[path = "../src/engine/hazard.rs"]
+mod hazard;
+#[path = "../src/engine/state.rs"]
+mod state;
 
 mod sync {
-    pub use loom::sync::atomic::{AtomicPtr, AtomicU32};
+    pub use loom::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
     // The standard `Arc` is not under test, and loom's would multiply the interleavings.
     pub use std::sync::Arc;
 
@@ -71,21 +77,6 @@ fn both<T: 'static>(each: impl Fn(u32) -> T + Clone + 'static) -> [T; 2] {
 }
 
 #[test]
-fn racers_all_see_one_value_and_the_losers_is_released() {
-    loom::model(|| {
-        let (cell, living) = (Arc::new(Race::new()), Arc::new(AtomicU32::new(0)));
-        let shared = (Arc::clone(&cell), Arc::clone(&living));
-        let [one, other] = both(move |id| {
-            let (cell, living) = &shared;
-            cell.get().unwrap_or_else(|| cell.offer(Resource::new(id, living)).0).use_it()
-        });
-        assert_eq!((one, living.load(Ordering::Relaxed)), (other, 1));
-        drop(cell);
-        assert_eq!(living.load(Ordering::Relaxed), 0);
-    });
-}
-
-#[test]
 fn a_counted_value_lives_exactly_while_it_has_users() {
     loom::model(|| {
         let counted = Arc::new(Counted(Mutex::new(None)));
@@ -93,53 +84,47 @@ fn a_counted_value_lives_exactly_while_it_has_users() {
         let shared = (Arc::clone(&counted), Arc::clone(&living));
         both(move |id| {
             let (counted, living) = &shared;
-            let ours = counted.acquire(|| Ok::<_, ()>(Resource::new(id, living))).unwrap().use_it();
+            let start = || counted.acquire(Resource::new(id, living));
+            let ours = counted.acquire_existing().unwrap_or_else(start).use_it();
             assert_eq!(counted.get().expect("gone while it has a user").use_it(), ours);
-            assert!(counted.release());
+            match counted.release() {
+                Released::Last(value) => value.tear_down(),
+                Released::OthersRemain => {}
+                Released::NoUser => panic!("a user was not counted"),
+            }
         });
-        assert!(!counted.release(), "a surplus release succeeded");
+        assert!(matches!(counted.release(), Released::NoUser));
         assert_eq!(living.load(Ordering::Relaxed), 0);
     });
 }
 
-#[test]
-fn a_failed_acquire_is_not_counted() {
-    loom::model(|| {
-        let counted = Arc::new(Counted(Mutex::new(None)));
-        let shared = Arc::clone(&counted);
-        let users =
-            both(move |id| shared.acquire(|| if id == 0 { Err(()) } else { Ok(id) }).is_ok());
-        assert!(users.into_iter().filter(|&ok| ok).all(|_| counted.release()));
-        assert!(!counted.release());
-    });
-}
+const LAUNCH: Use = Use { device: 8, module: 1, is_work: true };
 
 /// One caller, against shutdown and exit at once.
 fn call_against_closers(fence_before_looking: bool) {
     loom::model(move || {
         let resource = Resource::new(0, &Arc::new(AtomicU32::new(0)));
-        let shared = Arc::new((Door::default(), Presence::default(), resource));
+        let shared = Arc::new((AtomicState::default(), Hazard::default(), resource));
         let closers = [State::ShutDown, State::Exiting].map(|why| {
             let shared = Arc::clone(&shared);
             thread::spawn(move || {
-                let (door, presence, resource) = &*shared;
-                let ours = door.shut(why);
+                let (state, hazards, device) = &*shared;
+                let ours = state.change(State::Running, why);
                 if fence_before_looking {
                     fence(Ordering::SeqCst);
                 }
-                if ours && presence.depth() == 0 {
-                    resource.tear_down();
+                if ours && !hazards.uses().any(|it| it.device == LAUNCH.device && it.is_work) {
+                    device.tear_down();
                 }
             })
         });
-        let (door, presence, resource) = &*shared;
-        presence.enter();
-        if door.state() == State::Open {
-            resource.use_it();
+        let (state, hazards, device) = &*shared;
+        let hazard = hazards.publish(LAUNCH);
+        if state.get() == State::Running {
+            device.use_it();
         }
-        presence.leave();
+        drop(hazard);
         closers.into_iter().for_each(|closer| closer.join().unwrap());
-        assert!(!door.shut(State::Forked));
     });
 }
 
@@ -152,4 +137,30 @@ fn nothing_is_torn_down_under_a_call_or_twice() {
 #[should_panic = "Causality violation"]
 fn the_model_finds_the_race_when_the_heavy_fence_is_left_out() {
     call_against_closers(false);
+}
+
+/// A blocking launch against the retiring of its module. Either may be the one to unload it.
+#[test]
+fn a_retired_module_is_never_unloaded_under_a_launch_nor_forgotten() {
+    loom::model(|| {
+        let module = Resource::new(0, &Arc::new(AtomicU32::new(0)));
+        let shared = Arc::new((sync::AtomicU32::new(0), Hazard::default(), module));
+        let other = Arc::clone(&shared);
+        let retirer = thread::spawn(move || {
+            let (retired, hazards, module) = &*other;
+            retired.store(1, Ordering::Relaxed);
+            fence(Ordering::SeqCst);
+            let is_unused = !hazards.uses().any(|it| it.module == LAUNCH.module);
+            is_unused.then(|| module.tear_down()).is_some()
+        });
+        let (retired, hazards, module) = &*shared;
+        let hazard = hazards.publish(LAUNCH);
+        if retired.load(Ordering::Relaxed) == 0 {
+            module.use_it();
+        }
+        hazard.release_module();
+        let launcher_collects = retired.load(Ordering::Relaxed) == 1;
+        drop(hazard);
+        assert!(retirer.join().unwrap() || launcher_collects);
+    });
 }

@@ -110,7 +110,8 @@ impl Names {
                 {
                     prepared.remove(repr);
                 }
-                prepared.push(line.to_owned());
+                // C's function pointers may all be null, but cbindgen cannot see through this name.
+                prepared.push(line.replace("Option<HostFn>", "HostFn"));
             }
         }
         prepared.join("\n")

@@ -24,9 +24,19 @@ pub unsafe fn shutdown() -> Result<()> {
     call(|error| unsafe { sys::tenon_shutdown(error) })
 }
 
-/// The name and version of each plugin that passed the gate, in the order of the search path. None
-/// is loaded.
-pub fn accepted_plugins() -> Result<Vec<(CString, CString)>> {
+/// A plugin that passed the gate, as its manifest describes it.
+#[derive(Clone, Debug)]
+pub struct Plugin {
+    /// Its name.
+    pub name: CString,
+    /// Its own version.
+    pub version: CString,
+    /// The image formats that it loads, separated by spaces.
+    pub formats: CString,
+}
+
+/// Each plugin that passed the gate, in the order of the search path. None is loaded.
+pub fn accepted_plugins() -> Result<Vec<Plugin>> {
     // SAFETY: the output is writable.
     let count = call_for(|count, error| unsafe { sys::tenon_plugin_count(count, error) })?;
     let mut plugins = Vec::new();
@@ -39,7 +49,8 @@ pub fn accepted_plugins() -> Result<Vec<(CString, CString)>> {
         if info.reason.is_null() {
             // SAFETY: the runtime's text is terminated, and lasts until the last shutdown.
             let text = |text| unsafe { CStr::from_ptr(text) }.to_owned();
-            plugins.push((text(info.name), text(info.version)));
+            let [name, version, formats] = [info.name, info.version, info.formats].map(text);
+            plugins.push(Plugin { name, version, formats });
         }
     }
     Ok(plugins)
@@ -72,6 +83,12 @@ impl Device {
         call_for(|info, error| unsafe {
             sys::tenon_device_platform(self.0, null_mut(), info, error)
         })
+    }
+
+    /// Opens the device now, unless it is open.
+    pub fn open(self) -> Result<()> {
+        // SAFETY: the options may be null.
+        call(|error| unsafe { sys::tenon_device_open(self.0, std::ptr::null(), error) })
     }
 
     /// The counters of the device's stream pool.

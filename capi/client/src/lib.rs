@@ -11,7 +11,7 @@ mod memory;
 mod module;
 mod stream;
 
-pub use device::{accepted_plugins, devices, init, shutdown};
+pub use device::{Plugin, accepted_plugins, devices, init, shutdown};
 pub use error::{Error, Result, call, call_for};
 pub use memory::Range;
 

@@ -101,4 +101,59 @@ impl Device {
         // SAFETY: the runtime checks the range.
         call(|error| unsafe { sys::tenon_fill(self.0, stream.0, to, value, length as u64, error) })
     }
+
+    /// Fills a range with copies of a pattern.
+    pub fn fill_pattern(
+        self,
+        stream: Stream,
+        to: u64,
+        pattern: &[u8],
+        length: usize,
+    ) -> Result<()> {
+        let (start, size) = (pattern.as_ptr().cast(), pattern.len() as u64);
+        // SAFETY: the pattern is readable, and the runtime checks the range.
+        call(|error| unsafe {
+            sys::tenon_fill_pattern(self.0, stream.0, to, start, size, length as u64, error)
+        })
+    }
+
+    /// Copies to this device from another. The stream is of either.
+    pub fn copy_peer(
+        self,
+        stream: Stream,
+        to: u64,
+        (peer, from): (Self, u64),
+        length: usize,
+    ) -> Result<()> {
+        // SAFETY: the runtime checks both ranges.
+        call(|error| unsafe {
+            sys::tenon_copy_peer(stream.0, self.0, to, peer.0, from, length as u64, error)
+        })
+    }
+
+    /// Pins host memory.
+    ///
+    /// # Safety
+    /// The range is readable and writable until it is unregistered.
+    pub unsafe fn register_host(self, start: *mut c_void, length: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        call(|error| unsafe { sys::tenon_host_register(self.0, start, length as u64, 0, error) })
+    }
+
+    /// Ends a registration.
+    ///
+    /// # Safety
+    /// No unfinished work uses the range.
+    pub unsafe fn unregister_host(self, start: *mut c_void) -> Result<()> {
+        // SAFETY: the caller's promise.
+        call(|error| unsafe { sys::tenon_host_unregister(self.0, start, error) })
+    }
+
+    /// The address by which kernels reach pinned, registered or managed memory.
+    pub fn address_of(self, host: u64) -> Result<u64> {
+        // SAFETY: the runtime only looks the pointer up, and the output is writable.
+        call_for(|address, error| unsafe {
+            sys::tenon_host_device_address(self.0, host as _, address, error)
+        })
+    }
 }

@@ -1,5 +1,6 @@
 //! Streams and events.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use tenon_capi_sys as sys;
@@ -49,6 +50,21 @@ impl Stream {
     pub fn sync(self) -> Result<()> {
         // SAFETY: the runtime checks the handle.
         call(|error| unsafe { sys::tenon_stream_sync(self.0, error) })
+    }
+
+    /// Calls a function in stream order. If the device is lost first, it may be leaked instead.
+    pub fn callback<F: FnOnce() + Send + 'static>(self, function: F) -> Result<()> {
+        unsafe extern "C" fn run<F: FnOnce()>(data: *mut c_void) {
+            // SAFETY: it is the box made below, and the runtime calls this once.
+            (unsafe { Box::from_raw(data.cast::<F>()) })();
+        }
+        let data = Box::into_raw(Box::new(function));
+        // SAFETY: `run` takes this box, on any thread.
+        call(|error| unsafe {
+            sys::tenon_stream_callback(self.0, Some(run::<F>), data.cast(), error)
+        })
+        // SAFETY: after a failure the function never runs.
+        .inspect_err(|_| drop(unsafe { Box::from_raw(data) }))
     }
 
     /// Makes later work on the stream wait for an event.

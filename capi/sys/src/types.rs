@@ -2,7 +2,7 @@
 
 use core::ffi::{c_char, c_void};
 
-use tenon_abi::{Device, LaunchDesc, Module, Param, Status, Stream};
+use tenon_abi::{Device, Event, LaunchDesc, Module, Param, Status, Stream};
 
 /// A file on the search path, and what the gate made of it. Its text lasts until the last
 /// `tenon_shutdown`.
@@ -23,10 +23,19 @@ pub struct PluginInfo {
     pub version: *const c_char,
     /// Why the file was refused or skipped, or null if it was accepted.
     pub reason: *const c_char,
+    /// The image formats that the manifest lists, separated by spaces. Since 1.2.
+    pub formats: *const c_char,
 }
 
 /// The kind that `tenon_memory_find` gives for a module's global. It cannot be allocated.
 pub const MEMORY_GLOBAL: u32 = 65536;
+/// Memory whose address is also a host pointer. It serves for kernels, fills, and either side of a
+/// copy. The host may touch it whenever no unfinished work uses that allocation. Since 1.2.
+pub const MEMORY_MANAGED: u32 = 65537;
+/// The kind that `tenon_memory_find` gives after `tenon_host_register`. Since 1.2.
+pub const MEMORY_REGISTERED: u32 = 65538;
+/// The kind that `tenon_memory_find` gives for a foreign range. Since 1.2.
+pub const MEMORY_FOREIGN: u32 = 65539;
 
 /// The registered images and entries of one program or library.
 #[repr(C)]
@@ -125,6 +134,16 @@ pub const ACTIVITY_FILL: u32 = 9;
 pub const ACTIVITY_LAUNCH: u32 = 10;
 /// A call that waits for a stream, or for an event if `stream` is null.
 pub const ACTIVITY_SYNC: u32 = 11;
+/// A call that copies `length` bytes from the device `peer` to `device`. Since 1.2.
+pub const ACTIVITY_COPY_PEER: u32 = 12;
+/// A call that queues a host function. Since 1.2.
+pub const ACTIVITY_CALLBACK: u32 = 13;
+/// A call that records `event` on `stream`. Since 1.2.
+pub const ACTIVITY_EVENT_RECORD: u32 = 14;
+/// A call that makes `stream` wait for `event`. Since 1.2.
+pub const ACTIVITY_EVENT_WAIT: u32 = 15;
+/// The life of a registered or foreign range: `length` bytes at `to`. Since 1.2.
+pub const ACTIVITY_REGISTRATION: u32 = 16;
 
 /// An object has been made, or a call is about to reach the plugin.
 pub const PHASE_BEGIN: u32 = 1;
@@ -168,6 +187,12 @@ pub struct Activity {
     pub length: u64,
     /// The launch.
     pub launch: *const LaunchDesc,
+    /// The event. Since 1.2.
+    pub event: *mut Event,
+    /// The device that a peer copy reads. Since 1.2.
+    pub peer: *mut Device,
+    /// What the thread last gave to `tenon_label_set`, or empty. Since 1.2.
+    pub label: *const c_char,
 }
 
 /// Told of each activity, on the thread where it happens, so possibly on several at once. No lock

@@ -7,11 +7,11 @@
 static struct {
     const char *name;
     void (*run)(void);
-} cases[64];
+} cases[128];
 static int case_count;
 
 void add_case(const char *name, void (*run)(void)) {
-    CHECK(case_count < 64);
+    CHECK(case_count < 128);
     cases[case_count].name = name;
     cases[case_count++].run = run;
 }

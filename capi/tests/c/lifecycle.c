@@ -1,5 +1,7 @@
 // Init and shutdown, first use, and plugins that fail.
 
+#include <dlfcn.h>
+
 #include "host.h"
 
 static tenon_device *found[64];
@@ -93,17 +95,11 @@ CASE(init_and_shutdown_are_counted) {
     shut_down();
 }
 
-// Holds each racer in the plugin until all are there, which a once-guard would never allow.
-static tenon_status crowd(const char *plugin, const char *slot, void *out, tenon_error *error) {
-    static const char *slots[] = {"init", "device_open", "module_load", "kernel_open"};
-    static uint32_t arrived[4];
+// Takes long enough at each first use for all racers to arrive.
+static tenon_status slow_start(const char *plugin, const char *slot, void *out, tenon_error *error) {
     (void)plugin, (void)out, (void)error;
-    for (int i = 0; i < 4; i++) {
-        if (IS(slot, slots[i])) {
-            __atomic_fetch_add(&arrived[i], 1, __ATOMIC_SEQ_CST);
-            wait_for(&arrived[i], THREADS);
-        }
-    }
+    if (IS(slot, "init") || IS(slot, "device_open") || IS(slot, "module_load") || IS(slot, "kernel_open"))
+        usleep(50000);
     return TENON_OK;
 }
 
@@ -122,16 +118,77 @@ static const tenon_image images[] = {{mock_image, mock_image + 5}};
 static const tenon_entry entries[] = {TENON_BARE_KERNEL_ENTRY(kernel)};
 TENON_PROGRAM(program, images, entries);
 
-CASE(racers_to_first_use_see_one_platform_and_release_the_rest) {
-    hook = crowd;
+CASE(racers_to_first_use_see_one_platform_and_do_the_work_once) {
+    hook = slow_start;
     on_threads(first_use);
     for (int i = 0; i < THREADS; i++)
         CHECK(found[i] == found[0]);
-    CHECK(calls("shutdown") == THREADS - 1 && calls("device_close") == THREADS - 1);
-    CHECK(calls("module_unload") == THREADS - 1 && calls("kernel_close") == THREADS - 1);
+    CHECK(calls("init") == 1 && calls("device_open") == 1);
+    CHECK(calls("module_load") == 1 && calls("kernel_open") == 1);
     for (int i = 0; i < THREADS; i++)
         shut_down();
-    CHECK(calls("shutdown") == THREADS && calls("device_close") == THREADS);
+    CHECK(calls("shutdown") == 1 && calls("device_close") == 1);
+}
+
+static const char *held_slot;
+static uint32_t leader_is_held, leader_may_go, racers_done;
+
+// Holds the first thread that reaches `held_slot`, as the loader's lock would.
+static tenon_status hold_first(const char *plugin, const char *slot, void *out, tenon_error *error) {
+    (void)plugin, (void)out, (void)error;
+    if (IS(slot, held_slot) && !__atomic_exchange_n(&leader_is_held, 1, __ATOMIC_SEQ_CST))
+        wait_for(&leader_may_go, 1);
+    return TENON_OK;
+}
+
+static void *race(void *unused) {
+    first_use(NULL), shut_down();
+    __atomic_fetch_add(&racers_done, 1, __ATOMIC_SEQ_CST);
+    return unused;
+}
+
+static void hold_a_racer_in(const char *slot) {
+    held_slot = slot, leader_is_held = leader_may_go = racers_done = 0, hook = hold_first;
+    in_background(race), wait_for(&leader_is_held, 1);
+}
+
+// Called by the constructor of hook.so.
+void mock_in_constructor(void) { first_use((void *)1); }
+
+CASE(a_constructor_does_not_wait_for_the_thread_that_is_starting) {
+    const char *slots[] = {"init", "device_open", "module_load", "kernel_open"};
+    for (int i = 0; i < 4; i++) {
+        int before = calls(slots[i]);
+        hold_a_racer_in(slots[i]);
+        // If the constructor waited, this racer's time would run out first, and it would take over.
+        in_background(race), usleep(100000);
+        void *library = dlopen("./hook.so", RTLD_NOW);
+        CHECK(library && dlclose(library) == 0 && calls(slots[i]) == before + 2);
+        __atomic_store_n(&leader_may_go, 1, __ATOMIC_SEQ_CST), wait_for(&racers_done, 2);
+        CHECK(found[0] == found[1]);
+        shut_down();
+    }
+    CHECK(calls("init") == calls("shutdown") && calls("device_open") == calls("device_close"));
+}
+
+CASE(a_waiter_takes_over_from_a_thread_that_is_stuck_starting) {
+    hold_a_racer_in("init");
+    first_use((void *)1);
+    __atomic_store_n(&leader_may_go, 1, __ATOMIC_SEQ_CST), wait_for(&racers_done, 1);
+    CHECK(found[0] == found[1] && calls("init") == 2 && calls("shutdown") == 1);
+    shut_down();
+}
+
+static void ask_for_alpha(void) {
+    FAILS(FORKED, "alpha", tenon_devices, "alpha", NULL, 0, &count);
+    release(objects_on(device_of("beta")));
+    shut_down();
+}
+
+CASE(a_child_does_not_use_a_plugin_that_another_thread_was_starting) {
+    hold_a_racer_in("init");
+    in_fork(ask_for_alpha);
+    __atomic_store_n(&leader_may_go, 1, __ATOMIC_SEQ_CST), wait_for(&racers_done, 1);
 }
 
 static void *cycle(void *number) {
@@ -148,35 +205,6 @@ static void *cycle(void *number) {
 CASE(threads_start_use_and_stop_the_runtime_at_once) {
     on_threads(cycle);
     CHECK(calls("init") == calls("shutdown") && calls("device_open") == calls("device_close"));
-}
-
-static uint32_t inside, may_return, returned;
-
-static tenon_status hold(const char *plugin, const char *slot, void *out, tenon_error *error) {
-    (void)plugin, (void)out, (void)error;
-    if (IS(slot, "device_close"))
-        CHECK(!"closed under a call");
-    if (IS(slot, "memory_alloc"))
-        __atomic_store_n(&inside, 1, __ATOMIC_SEQ_CST), wait_for(&may_return, 1);
-    return TENON_OK;
-}
-
-static void *slow_call(void *unused) {
-    allocate(found[0], 8);
-    __atomic_store_n(&returned, 1, __ATOMIC_SEQ_CST);
-    return unused;
-}
-
-CASE(the_last_shutdown_frees_nothing_under_a_call_that_stays) {
-    hook = hold;
-    init();
-    found[0] = device_of("alpha");
-    in_background(slow_call);
-    wait_for(&inside, 1);
-    shut_down();
-    __atomic_store_n(&may_return, 1, __ATOMIC_SEQ_CST);
-    wait_for(&returned, 1);
-    CHECK(calls("shutdown") == 0);
 }
 
 CASE(a_program_that_needs_a_newer_runtime_is_refused) {

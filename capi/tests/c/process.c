@@ -126,6 +126,11 @@ static void *spin_for_ever(void *unused) {
     return unused;
 }
 
+CASE(a_shutdown_from_an_exit_handler_succeeds_under_a_kernel) {
+    init(), device_of("cpu"), atexit(shut_down);
+    launch_on_cpu(leave, 0, false);
+}
+
 CASE(exit_does_not_wait_for_a_thread_in_a_kernel_that_never_ends) {
     init();
     in_background(spin_for_ever), wait_for(&flag, 1);
@@ -180,6 +185,70 @@ CASE(after_fork_only_a_driver_that_the_parent_started_is_refused) {
     in_fork(use_what_was_inherited);
     OK(tenon_stream_sync, them.stream);
     bump_twice(), shut_down();
+}
+
+static tenon_device *busy_device;
+
+static void *lease_and_launch(void *unused) {
+    tenon_launch_desc desc = one_thread(NULL, 0);
+    for (tenon_stream *stream; !__atomic_load_n(&flag, __ATOMIC_SEQ_CST); sched_yield()) {
+        OK(tenon_stream_acquire, busy_device, 0, &stream);
+        OK(tenon_entry_launch, busy_device, stream, &bump, &desc);
+        OK(tenon_memory_free, busy_device, allocate(busy_device, 64));
+        OK(tenon_stream_release, stream);
+    }
+    __atomic_fetch_add(&flag, 1, __ATOMIC_SEQ_CST);
+    return unused;
+}
+
+static void do_nothing(void) {}
+
+CASE(a_child_exits_or_shuts_down_whatever_other_threads_were_doing) {
+    init(), bump_twice();
+    busy_device = device_of("cpu");
+    in_background(lease_and_launch), in_background(lease_and_launch);
+    for (int i = 0; i < 40; i++)
+        in_fork(i % 2 ? shut_down : do_nothing);
+    __atomic_store_n(&flag, 1, __ATOMIC_SEQ_CST), wait_for(&flag, 3);
+    shut_down();
+}
+
+static void restart_the_cpu(void) {
+    uint32_t count;
+    FAILS(FORKED, "another thread was using it", tenon_devices, "cpu", NULL, 0, &count);
+    shut_down(), init(), bump_twice(), shut_down();
+}
+
+CASE(a_driverless_plugin_that_was_being_called_works_in_a_child_after_a_new_init) {
+    init();
+    in_background(spin_for_ever), wait_for(&flag, 1);
+    in_fork(restart_the_cpu);
+}
+
+CASE(a_child_does_not_wait_for_work_that_its_parent_queued) {
+    init();
+    launch_on_cpu(spin, (uintptr_t)&flag, true), wait_for(&flag, 1);
+    in_fork(shut_down), in_fork(do_nothing), in_fork(bump_twice);
+    __atomic_store_n(&flag, 2, __ATOMIC_SEQ_CST);
+    shut_down();
+}
+
+static tenon_subscriber *subscriber;
+
+static void stay_in_the_callback(void *context, const tenon_activity *activity) {
+    (void)context, (void)activity;
+    if (!__atomic_exchange_n(&flag, 1, __ATOMIC_SEQ_CST))
+        wait_for(&flag, 2);
+}
+
+static void *start_alpha(void *unused) { return device_of("alpha"), unused; }
+static void unsubscribe(void) { OK(tenon_unsubscribe, subscriber); }
+
+CASE(a_child_does_not_wait_for_a_subscriber_on_another_thread) {
+    OK(tenon_subscribe, stay_in_the_callback, NULL, &subscriber);
+    init();
+    in_background(start_alpha), wait_for(&flag, 1);
+    in_fork(unsubscribe);
 }
 
 static void *keep_the_locks_busy(void *unused) {

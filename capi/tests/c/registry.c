@@ -92,29 +92,6 @@ CASE(the_next_program_answers_for_an_address_when_the_first_goes) {
     shut_down();
 }
 
-static tenon_status busy(const char *plugin, const char *slot, void *out, tenon_error *error) {
-    (void)plugin, (void)error;
-    if (IS(slot, "stream_query"))
-        *(uint32_t *)out = 0;
-    return TENON_OK;
-}
-
-CASE(a_module_is_not_unloaded_under_queued_work) {
-    tenon_program *program = enrol("mock1");
-    tenon_launch_desc desc = one_thread(NULL, 0);
-    tenon_stream *stream;
-    init();
-    OK(tenon_stream_acquire, device_of("alpha"), 0, &stream);
-    OK(tenon_entry_launch, device_of("alpha"), stream, &kernel, &desc);
-    hook = busy;
-    OK(tenon_program_unregister, program);
-    CHECK(calls("module_unload") == 0);
-    hook = NULL;
-    OK(tenon_program_unregister, enrol("mock1"));
-    CHECK(calls("module_unload") == 1);
-    shut_down();
-}
-
 static void *open_libraries_or_offload(void *number) {
     char name[32];
     snprintf(name, sizeof name, "./library%d.so", (int)(intptr_t)number);
@@ -136,37 +113,4 @@ static void *open_libraries_or_offload(void *number) {
 CASE(constructors_offload_while_other_threads_do_the_same) {
     on_threads(open_libraries_or_offload);
     CHECK(!is_mapped("library0.so"));
-}
-
-CASE(a_stream_that_was_released_busy_is_seen_to_finish) {
-    tenon_pool_stats stats = {.size = sizeof stats};
-    tenon_stream *streams[2];
-    tenon_event *event;
-    uint32_t flag = 0;
-    const struct words args = {(uintptr_t)&flag};
-    init();
-    tenon_device *cpu = device_of("cpu");
-    OK(tenon_event_create, cpu, 0, &event);
-    OK(tenon_stream_acquire, cpu, 0, &streams[0]);
-    OK(tenon_stream_acquire, cpu, 0, &streams[1]);
-    tenon_launch_desc desc = one_thread(&args, sizeof args);
-    OK(tenon_entry_launch, cpu, streams[0], spin, &desc);
-    OK(tenon_event_record, event, streams[0]);
-    wait_for(&flag, 1);
-    OK(tenon_stream_release, streams[0]);
-    OK(tenon_stream_release, streams[1]);
-    __atomic_store_n(&flag, 2, __ATOMIC_SEQ_CST);
-    OK(tenon_event_sync, event);
-    OK(tenon_device_pool_stats, cpu, &stats);
-    CHECK(stats.draining == 1);
-
-    // The event may be complete a moment before its stream is idle.
-    OK(tenon_program_unregister, cpu_program);
-    for (int i = 0; i < 10000 && stats.draining != 0; i++) {
-        OK(tenon_program_unregister, enrol(""));
-        OK(tenon_device_pool_stats, cpu, &stats);
-        usleep(1000);
-    }
-    CHECK(stats.draining == 0 && stats.leased == 0);
-    shut_down();
 }

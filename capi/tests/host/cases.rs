@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tenon_test_support::Run;
 
-use crate::fixture::{cases, host};
+use crate::fixture::{FOLDER, cases, host, in_folder};
 
 macro_rules! cases {
     ($(#[test] $name:ident,)*) => {
@@ -25,6 +25,12 @@ fn every_case_is_listed_here() {
     assert_eq!(listed, cases().into_iter().collect());
 }
 
+#[test]
+fn running_out_of_memory_at_any_allocation_gives_a_status_and_leaks_nothing() {
+    let run = in_folder(FOLDER.join("no_memory")).run().success();
+    assert!(run.stdout.trim().parse::<u32>().unwrap() > 20, "too few allocations were failed");
+}
+
 cases! {
     // c/lifecycle.c
     #[test] nothing_is_loaded_before_it_is_needed,
@@ -37,9 +43,12 @@ cases! {
     // Rule: HOST-06
     #[test] init_and_shutdown_are_counted,
     // Rule: HOST-07
-    #[test] racers_to_first_use_see_one_platform_and_release_the_rest,
+    #[test] racers_to_first_use_see_one_platform_and_do_the_work_once,
+    // Rule: HOST-08
+    #[test] a_constructor_does_not_wait_for_the_thread_that_is_starting,
+    #[test] a_waiter_takes_over_from_a_thread_that_is_stuck_starting,
+    #[test] a_child_does_not_use_a_plugin_that_another_thread_was_starting,
     #[test] threads_start_use_and_stop_the_runtime_at_once,
-    #[test] the_last_shutdown_frees_nothing_under_a_call_that_stays,
     // Rule: HOST-13
     #[test] a_program_that_needs_a_newer_runtime_is_refused,
 
@@ -95,16 +104,42 @@ cases! {
     // Rule: HOST-10
     #[test] after_fork_only_a_driver_that_the_parent_started_is_refused,
     #[test] a_child_inherits_no_lock_from_another_thread,
+    #[test] a_child_exits_or_shuts_down_whatever_other_threads_were_doing,
+    #[test] a_driverless_plugin_that_was_being_called_works_in_a_child_after_a_new_init,
+    #[test] a_child_does_not_wait_for_work_that_its_parent_queued,
+    #[test] a_child_does_not_wait_for_a_subscriber_on_another_thread,
+    // Rule: HOST-09
+    #[test] a_shutdown_from_an_exit_handler_succeeds_under_a_kernel,
 
     // c/registry.c
     #[test] the_best_image_is_loaded_once_on_each_device,
     #[test] a_program_with_no_image_for_the_device_says_why,
     #[test] entries_are_matched_by_kind_and_size,
     #[test] the_next_program_answers_for_an_address_when_the_first_goes,
-    #[test] a_module_is_not_unloaded_under_queued_work,
     // Rule: HOST-08
     #[test] constructors_offload_while_other_threads_do_the_same,
-    #[test] a_stream_that_was_released_busy_is_seen_to_finish,
+
+    // c/shutdown.c
+    #[test] the_last_shutdown_frees_nothing_under_a_call_that_stays,
+    #[test] the_last_shutdown_fails_under_blocking_work,
+    #[test] the_last_shutdown_fails_if_it_cannot_wait_for_queued_work,
+    #[test] the_last_shutdown_reports_a_device_whose_work_may_go_on,
+    #[test] the_last_shutdown_is_not_put_off_by_a_thread_that_asks_for_devices,
+
+    // c/unloading.c
+    #[test] a_module_is_not_unloaded_under_queued_work,
+    #[test] a_module_is_not_unloaded_under_work_on_a_released_stream,
+    #[test] a_module_is_not_unloaded_under_a_copy_to_its_global,
+    #[test] a_module_does_not_wait_for_later_work_on_its_stream,
+    #[test] steady_work_records_no_event_and_markers_are_reused,
+    #[test] a_module_whose_work_cannot_be_followed_stays_loaded,
+    #[test] a_blocking_launch_holds_only_its_own_module,
+
+    // c/traced.c
+    #[test] a_descriptor_that_the_program_has_closed_and_reused_is_left_alone,
+    #[test] the_standard_descriptors_are_never_taken,
+    #[test] work_goes_on_when_files_cannot_grow,
+    #[test] descendants_start_after_their_parent_has_ended,
 
     // c/tools.c
     #[test] a_subscriber_hears_of_every_activity,

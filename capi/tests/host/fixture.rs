@@ -38,15 +38,32 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     };
     let library = client(&["library"]).shared(folder.join("library0.so"));
     fs::copy(library, folder.join("library1.so")).unwrap();
-    let cases = ["host", "lifecycle", "misuse", "lies", "measures", "process", "registry", "tools"];
-    client(&cases).arg("-Wl,--export-dynamic-symbol=mock_*").build(folder.join("host"));
+    let cases = [
+        "host",
+        "lifecycle",
+        "misuse",
+        "lies",
+        "measures",
+        "process",
+        "registry",
+        "shutdown",
+        "tools",
+        "traced",
+        "unloading",
+    ];
+    let exports = "-Wl,--export-dynamic-symbol=mock_*";
+    client(&cases).arg(exports).build(folder.join("host"));
+    client(&["no_memory"]).arg(exports).build(folder.join("no_memory"));
+    Cc::c().arg(sources.join("hook.c")).arg("-Wl,-z,undefs").shared(folder.join("hook.so"));
     folder
 });
 
 /// Runs a program in the folder, with none of the user's settings for Tenon.
 pub fn in_folder(program: impl AsRef<OsStr>) -> Command {
     let mut command = command(program);
-    for name in ["TENON_PLUGIN_PATH", "TENON_POLICY", "TENON_LOG", "TENON_TRACE"] {
+    for name in
+        ["TENON_PLUGIN_PATH", "TENON_POLICY", "TENON_LOG", "TENON_TRACE", "TENON_TRACE_CALLS"]
+    {
         command.env_remove(name);
     }
     command.current_dir(&*FOLDER);

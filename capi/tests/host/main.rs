@@ -4,3 +4,4 @@ mod cases;
 mod environment;
 mod fixture;
 mod library;
+mod trace;

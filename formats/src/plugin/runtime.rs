@@ -10,7 +10,7 @@ use super::keys::{Keys, ManifestError};
 pub const RUNTIME_NOTE_TYPE: u32 = 2;
 
 /// The host extensions that this runtime provides, each as `name/revision`.
-pub const HOST_EXTENSIONS: &[&str] = &[];
+pub const HOST_EXTENSIONS: &[&str] = &["foreign-ranges/1"];
 
 /// What a runtime offers to plugins.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,81 +3,80 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::device::{Device, Opened};
-use super::handles::{self, Handle, Kind};
-use super::lifecycle::Presence;
+use super::device::{Device, OpenDevice};
+use super::handles::{Handle, Kind, Slot};
+use super::hazard::{HazardGuard, Use};
+use super::module::ModuleId;
+use super::state::State;
 use super::thread::{self, Thread};
-use super::tools::{self, Activity, Phase};
+use super::tools::{self, Activity};
 use super::{platform, session};
 use crate::error::error;
 use crate::{Error, Result};
 
-struct Entered(&'static Presence);
-
-impl Entered {
-    #[inline(always)]
-    fn new(thread: &'static Thread, lane: usize) -> Self {
-        thread.lanes[lane].enter();
-        Self(&thread.lanes[lane])
-    }
-}
-
-impl Drop for Entered {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0.leave();
-    }
-}
-
 pub struct Call {
     pub thread: &'static Thread,
+    /// The slot of the handle that began the call.
+    pub slot: &'static Slot,
+    /// That handle's module, if it is a module or a kernel. It is not unloaded during the call.
+    pub module: ModuleId,
+    pub hazard: HazardGuard<'static>,
     device: *const Device,
     target: *mut c_void,
-    entered: Entered,
 }
 
-/// Calls a slot whose first argument is the open device. It needs `unsafe`.
-macro_rules! ask_device {
-    ($call:expr, $opened:expr, $slot:ident($($argument:expr),*)) => {
-        $crate::engine::instance::ask!(
-            $call.device().instance, $call.thread, $slot($opened.raw $(, $argument)*)
+/// As `call_slot`, for a slot whose first argument is the open device.
+macro_rules! call_device {
+    ($call:expr, $open:expr, $($path:ident).+($($argument:expr),*)) => {
+        $crate::engine::instance::call_slot!(
+            $call.device().instance, $call.thread, $($path).+($open.raw $(, $argument)*)
         )
     };
 }
-pub(super) use ask_device;
+pub(super) use call_device;
 
 impl Call {
     /// Begins a call on a live object of a plugin that may be called.
     #[inline(always)]
     pub fn begin(handle: Handle, kind: Kind) -> Result<Self> {
-        Self::begin_on(thread::current(), handle, kind)
+        Self::find(thread::current(), handle, kind, false)?.if_usable()
     }
 
+    /// Begins a copy, a fill or a launch. The last shutdown does not say OK during one.
     #[inline(always)]
-    pub fn begin_on(thread: &'static Thread, handle: Handle, kind: Kind) -> Result<Self> {
-        let call = Self::find(thread, handle, kind)?;
-        call.device().instance.usable()?;
-        Ok(call)
+    pub fn begin_work(thread: &'static Thread, handle: Handle, kind: Kind) -> Result<Self> {
+        Self::find(thread, handle, kind, true)?.if_usable()
     }
 
-    /// Begins a call that ends an object. Gives `None` if that is not needed, because the plugin
-    /// is gone with the exit or was left behind by a fork.
+    /// Begins a call that ends an object. Gives `None` if the plugin must be left alone, after a
+    /// shutdown, an exit or a fork. Such a call succeeds and does nothing.
     #[inline(always)]
     pub fn begin_release(handle: Handle, kind: Kind) -> Result<Option<Self>> {
-        let call = Self::find(thread::current(), handle, kind)?;
-        Ok(call.device().instance.usable().is_ok().then_some(call))
+        let call = Self::find(thread::current(), handle, kind, false)?;
+        Ok((call.device().instance.state.get() == State::Running).then_some(call))
     }
 
     #[inline(always)]
-    fn find(thread: &'static Thread, handle: Handle, kind: Kind) -> Result<Self> {
-        let entered = Entered::new(thread, handle.lane());
-        let object = handles::find(handle, kind).ok_or_else(|| not_live(handle, kind))?;
-        Ok(Self { thread, device: object.device, target: object.target, entered })
+    fn find(thread: &'static Thread, handle: Handle, kind: Kind, is_work: bool) -> Result<Self> {
+        refuse_in_callback(thread)?;
+        let slot = handle.slot().ok_or_else(|| not_live(handle, kind))?;
+        let (device, module, target) = (slot.device(), slot.module(), slot.target());
+        let hazard =
+            thread.hazards.publish(Use { device: device.addr(), module: module.0, is_work });
+        if !handle.is(kind) || slot.handle() != handle {
+            return Err(not_live(handle, kind));
+        }
+        Ok(Self { thread, slot, module, hazard, device, target })
+    }
+
+    #[inline(always)]
+    fn if_usable(self) -> Result<Self> {
+        self.device().instance.begin_use().map(|()| self)
     }
 
     #[inline(always)]
     pub fn device(&self) -> &Device {
-        // SAFETY: a device is freed only after its handles are stale and its lane has been empty.
+        // SAFETY: a device is freed only after its handles are stale and no hazard names it.
         unsafe { &*self.device }
     }
 
@@ -87,44 +86,33 @@ impl Call {
         self.target.cast()
     }
 
-    /// The device, which this opens at its first use.
+    /// The open device. Its first use opens it.
     #[inline(always)]
-    pub fn opened(&self) -> Result<&Opened> {
-        match self.device().opened.get() {
-            Some(opened) => Ok(opened),
-            None => self.device().open(self.thread, &Device::default_options()),
+    pub fn open_device(&self) -> Result<&OpenDevice> {
+        match self.device().open.get() {
+            Some(open) => Ok(open),
+            None => self.device().open_with(self.thread, &Device::default_options()),
         }
     }
 
-    /// Checks a second handle, which must be of the same device.
+    /// Checks a second handle, which must be of the same device. Gives its slot and its target.
     #[inline(always)]
-    pub fn sibling<T>(&self, handle: Handle, kind: Kind) -> Result<*mut T> {
-        match handles::find(handle, kind) {
-            Some(object) if ptr::eq(object.device, self.device) => Ok(object.target.cast()),
-            Some(_) => Err(error!(INVALID_HANDLE, "the {} is of another device", noun(kind))),
-            None => Err(not_live(handle, kind)),
-        }
-    }
-
-    /// The plugin's stream for some work, which is null for blocking work.
-    #[inline(always)]
-    pub fn stream(&self, stream: Handle) -> Result<*mut tenon_abi::Stream> {
-        if stream == Handle::NULL {
-            Ok(ptr::null_mut())
+    pub fn other_handle<T>(&self, handle: Handle, kind: Kind) -> Result<(&'static Slot, *mut T)> {
+        let slot = handle.slot().ok_or_else(|| not_live(handle, kind))?;
+        let (device, target) = (slot.device(), slot.target());
+        if !handle.is(kind) || slot.handle() != handle {
+            Err(not_live(handle, kind))
+        } else if !ptr::eq(device, self.device) {
+            Err(error!(INVALID_HANDLE, "the {} is of another device", kind.noun()))
         } else {
-            self.sibling(stream, Kind::Stream)
+            Ok((slot, target.cast()))
         }
     }
 
-    /// Makes a handle stale, unless another thread just has.
-    #[inline(always)]
-    pub fn retire(&self, handle: Handle, kind: Kind) -> Result<()> {
-        if handles::retire(self.thread, handle) { Ok(()) } else { Err(not_live(handle, kind)) }
-    }
-
-    /// False when the thread came here from a kernel, a constructor of an image or a subscriber.
-    pub fn is_outermost(&self) -> bool {
-        self.entered.0.depth() == 1
+    /// Keeps another module from being unloaded, provided that the caller then finds it still live.
+    pub fn protect(&self, module: ModuleId) -> HazardGuard<'static> {
+        let used = Use { device: self.device.addr(), module: module.0, is_work: false };
+        self.thread.hazards.publish(used)
     }
 
     /// Does some work, and tells the subscribers before and after, if there are any.
@@ -134,32 +122,23 @@ impl Call {
         describe: impl FnOnce(&'a Device) -> Activity<'a>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        if tools::on() { observed(describe(self.device()), work) } else { work() }
+        if tools::has_subscribers() { tools::around(describe(self.device()), work) } else { work() }
     }
 }
 
-#[cold]
-#[inline(never)]
-fn observed(mut activity: Activity<'_>, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    activity.id = handles::serial();
-    // The same subscribers hear of the end as of the beginning.
-    let audience = tools::audience();
-    audience.tell(Phase::Begin, activity);
-    let result = work();
-    activity.status = result.as_ref().err().map_or(tenon_abi::status::OK, Error::status);
-    audience.tell(Phase::End, activity);
-    result
-}
-
-fn noun(kind: Kind) -> String {
-    format!("{kind:?}").to_lowercase()
+#[inline(always)]
+pub fn refuse_in_callback(thread: &Thread) -> Result<()> {
+    if thread.in_callback.get() {
+        return Err(error!(UNSUPPORTED, "a host callback cannot call the runtime"));
+    }
+    Ok(())
 }
 
 #[cold]
 pub fn not_live(handle: Handle, kind: Kind) -> Error {
     let needs_init = !matches!(kind, Kind::Program | Kind::Subscriber);
-    let noun = noun(kind);
-    if needs_init && !session::is_initialised() && platform::all().is_empty() {
+    let noun = kind.noun();
+    if needs_init && !session::is_initialised() && platform::all().next().is_none() {
         session::uninitialised()
     } else if handle.is(kind) {
         error!(INVALID_HANDLE, "the {noun} handle {:#x} is stale", handle.0)

@@ -2,23 +2,30 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
+use once_cell::race::OnceBox;
+use tenon_abi::extension::DeviceLimits;
 use tenon_abi::native::{NATIVE_HANDLES, NativeHandles};
-use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, Growable, PlatformInfo, PoolStats};
+use tenon_abi::{
+    self as abi, DeviceInfo, DeviceOptions, Growable, PlatformInfo, PoolStats, status,
+};
 
-use super::call::{Call, ask_device};
+use super::call::{Call, call_device};
 use super::handles::{Handle, Kind};
-use super::idle::Probes;
-use super::instance::{Instance, ask};
-use super::lifecycle::Race;
+use super::instance::{Instance, call_slot};
 use super::log::log;
+use super::memory::Aliases;
+use super::memory::ranges::Ranges;
 use super::module::Modules;
-use super::ranges::Ranges;
 use super::registry::Loads;
+use super::single_flight::{SingleFlight, publish};
+use super::stream::callback::Callbacks;
+use super::stream::idle::Probes;
 use super::sync::{Arc, Mutex};
-use super::thread::Thread;
-use super::tools::{self, Activity, ActivityKind};
-use super::{Text, replay};
+use super::thread::{self, Thread};
+use super::tools::{self, Activity, ActivityKind, replay};
+use super::{Text, heap};
 use crate::Result;
 use crate::error::error;
 
@@ -32,30 +39,41 @@ pub struct Description {
     pub platform: PlatformInfo,
     pub name: Text,
     pub architecture: Text,
+    pub vendor: Text,
     pub driver: Text,
 }
 
 pub(super) struct Device {
     pub instance: Arc<Instance>,
-    pub opened: Race<Opened>,
-    /// Set before any other thread can see the device.
-    pub own_handle: Race<Handle>,
+    pub open: OnceBox<OpenDevice>,
     pub about: Arc<Description>,
+    pub driverless: bool,
+    opening: SingleFlight,
+    /// Set before any other thread can see the device.
+    handle: AtomicU64,
 }
 
-pub(super) struct Opened {
+/// The plugin's device, and the runtime's records of what is on it.
+pub(super) struct OpenDevice {
     pub raw: *mut abi::Device,
     pub options: DeviceOptions,
-    pub probes: Probes,
     pub ranges: Ranges,
+    /// Also held while a range that the plugin did not allocate is checked for overlap and added.
+    pub aliases: Mutex<Aliases>,
     pub modules: Mutex<Modules>,
+    /// How many of `modules` wait to be unloaded.
+    pub retired_modules: AtomicUsize,
     pub loads: Mutex<Loads>,
+    pub callbacks: Mutex<Callbacks>,
+    pub probes: Probes,
+    /// Whether a stream has ever been released with pending work.
+    pub released_busy_stream: AtomicBool,
 }
 
 // SAFETY: the ABI lets any thread use a device and its objects.
-unsafe impl Send for Opened {}
+unsafe impl Send for OpenDevice {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Opened {}
+unsafe impl Sync for OpenDevice {}
 
 impl Device {
     pub fn describe(
@@ -66,89 +84,120 @@ impl Device {
     ) -> Result<Self> {
         let mut info = DeviceInfo::default();
         // SAFETY: the instance is live, and `info` states its size.
-        unsafe { ask!(instance, thread, device_info(instance.raw, index, &mut info)) }?;
+        unsafe { call_slot!(instance, thread, device_info(instance.raw, index, &raw mut info)) }?;
         if !info.alignment.is_power_of_two() {
-            return Err(instance.lied("device_info", format!("the alignment {}", info.alignment)));
+            let gave = format_args!("the alignment {}", info.alignment);
+            return Err(instance.invalid_output("device_info", gave));
         }
         info.size = size_of::<DeviceInfo>() as u32;
         platform.size = size_of::<PlatformInfo>() as u32;
-        Text::mend(&mut info.pci_address);
+        Text::sanitize(&mut info.pci_address);
         let about = Arc::new(Description {
             plugin: Arc::clone(&instance.name),
             index,
-            name: Text::mend(&mut info.name),
-            architecture: Text::mend(&mut info.architecture),
-            driver: Text::mend(&mut platform.driver),
+            name: Text::sanitize(&mut info.name),
+            architecture: Text::sanitize(&mut info.architecture),
+            vendor: Text::sanitize(&mut info.vendor),
+            driver: Text::sanitize(&mut platform.driver),
             info,
             platform,
         });
         Ok(Self {
             instance: Arc::clone(instance),
-            opened: Race::new(),
-            own_handle: Race::new(),
+            open: OnceBox::new(),
             about,
+            driverless: platform.flags & abi::PLATFORM_DRIVERLESS != 0,
+            opening: SingleFlight::new(),
+            handle: AtomicU64::new(0),
         })
     }
 
     pub fn handle(&self) -> Handle {
-        self.own_handle.get().copied().unwrap_or_default()
+        Handle(self.handle.load(Ordering::Relaxed))
+    }
+
+    pub fn set_handle(&self, handle: Handle) {
+        self.handle.store(handle.0, Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn has_capability(&self, capability: u64) -> bool {
+        self.about.info.capabilities & capability != 0
     }
 
     #[inline(always)]
     pub fn takes_host_pointers(&self) -> bool {
-        self.about.info.capabilities & abi::CAP_HOST_POINTERS != 0
+        self.has_capability(abi::CAP_HOST_POINTERS)
     }
 
     pub fn default_options() -> DeviceOptions {
         DeviceOptions { stream_limit: DEFAULT_STREAM_LIMIT, ..Default::default() }
     }
 
-    /// Opens the device, and gives that or whatever another thread opened first.
+    /// Opens the device, unless it is open already with whatever options.
     #[cold]
-    pub fn open(&self, thread: &Thread, options: &DeviceOptions) -> Result<&Opened> {
-        let (instance, index) = (&self.instance, self.about.index);
-        let mut raw = ptr::null_mut();
+    pub fn open_with(&self, thread: &Thread, options: &DeviceOptions) -> Result<&OpenDevice> {
+        self.opening.run(|| self.open.get().map(Ok), || self.open_and_publish(thread, options))
+    }
+
+    fn open_and_publish(&self, thread: &Thread, options: &DeviceOptions) -> Result<&OpenDevice> {
+        let (instance, index, mut raw) = (&self.instance, self.about.index, ptr::null_mut());
+        let given = ptr::from_ref(options);
         // SAFETY: the instance is live, and the index is below its count.
-        unsafe { ask!(instance, thread, device_open(instance.raw, index, options, &mut raw)) }?;
+        unsafe {
+            call_slot!(instance, thread, device_open(instance.raw, index, given, &raw mut raw))
+        }?;
         if raw.is_null() {
-            return Err(instance.lied("device_open", "a null device"));
+            return Err(instance.invalid_output("device_open", "a null device"));
         }
-        let (opened, lost) = self.opened.offer(Opened {
+        heap::require(heap::START_UP).inspect_err(|_| drop(self.close_raw(raw)))?;
+        let ours = OpenDevice {
             raw,
             options: *options,
-            probes: Probes::default(),
             ranges: Ranges::new(),
+            aliases: Mutex::default(),
             modules: Mutex::default(),
+            retired_modules: AtomicUsize::new(0),
             loads: Mutex::default(),
-        });
+            callbacks: Mutex::default(),
+            probes: Probes::default(),
+            released_busy_stream: AtomicBool::new(false),
+        };
+        let (open, lost) = publish(&self.open, ours);
         match lost {
-            Some(lost) => self.close_raw(thread, &lost),
-            None => tools::began(|| self.activity_of_its_own()),
+            Some(lost) => drop(self.close_raw(lost.raw)),
+            None => tools::began(|| self.own_activity()),
         }
-        Ok(opened)
+        Ok(open)
     }
 
     /// Closes the device, if it is open. No call may be using it, now or later.
-    pub fn close(&self, thread: &Thread) {
-        if let Some(opened) = self.opened.get() {
-            replay::end_objects(self, opened);
-            self.close_raw(thread, opened);
-            tools::ended(|| self.activity_of_its_own());
-        }
+    pub fn close(&self) -> Result<()> {
+        let Some(open) = self.open.get() else { return Ok(()) };
+        replay::end_objects(self, open);
+        let result = self.close_raw(open.raw);
+        tools::ended(|| self.own_activity());
+        result
     }
 
-    fn close_raw(&self, thread: &Thread, opened: &Opened) {
+    /// A failure means that work may still be running. None is on a lost device.
+    fn close_raw(&self, raw: *mut abi::Device) -> Result<()> {
         // SAFETY: the device is open, and no other call is using it.
-        if let Err(error) = unsafe { ask!(self.instance, thread, device_close(opened.raw)) } {
+        let result = unsafe { call_slot!(self.instance, thread::current(), device_close(raw)) };
+        result.or_else(|error| {
             log!(LOG_ERROR, "{error}");
-        }
+            if error.status() == status::DEVICE_LOST { Ok(()) } else { Err(error) }
+        })
     }
 
+    /// An activity on this device.
     pub fn activity(&self, kind: ActivityKind) -> Activity<'_> {
-        Activity { device: self.handle(), ..Activity::new(kind, &self.instance.name) }
+        let (device, device_index) = (self.handle(), self.about.index);
+        Activity { device, device_index, ..Activity::new(kind, &self.instance.name) }
     }
 
-    pub fn activity_of_its_own(&self) -> Activity<'_> {
+    /// The activity that is the device's being open.
+    pub fn own_activity(&self) -> Activity<'_> {
         let name = Some(&self.about.name);
         Activity { id: self.handle().0, name, ..self.activity(ActivityKind::Device) }
     }
@@ -158,13 +207,12 @@ pub fn describe(device: Handle) -> Result<Arc<Description>> {
     Ok(Arc::clone(&Call::begin(device, Kind::Device)?.device().about))
 }
 
-/// Opens a device now. Without options, however it is open already will do.
+/// Opens a device now. Without options, it succeeds however the device was opened before.
 pub fn open(device: Handle, options: Option<&DeviceOptions>) -> Result<()> {
     let call = Call::begin(device, Kind::Device)?;
-    let Some(wanted) = options else { return call.opened().map(drop) };
-    let device = call.device();
+    let Some(wanted) = options else { return call.open_device().map(drop) };
     let DeviceOptions { flags, stream_limit, .. } =
-        device.opened.get().map_or_else(|| device.open(call.thread, wanted), Ok)?.options;
+        call.device().open_with(call.thread, wanted)?.options;
     if (flags, stream_limit) != (wanted.flags, wanted.stream_limit) {
         return Err(error!(
             INVALID_ARGUMENT,
@@ -178,44 +226,66 @@ pub fn open(device: Handle, options: Option<&DeviceOptions>) -> Result<()> {
 pub fn check_image(device: Handle, image: &[u8]) -> Result<u32> {
     let call = Call::begin(device, Kind::Device)?;
     let (instance, index) = (&call.device().instance, call.device().about.index);
-    let (bytes, length, mut rank) = (image.as_ptr().cast(), image.len() as u64, 0);
+    let (bytes, length, mut rank) = (image.as_ptr().cast::<c_void>(), image.len() as u64, 0);
+    let (thread, raw) = (call.thread, instance.raw);
     // SAFETY: the instance is live, and the image is readable.
-    unsafe {
-        ask!(instance, call.thread, image_check(instance.raw, index, bytes, length, &mut rank))
-    }?;
+    unsafe { call_slot!(instance, thread, image_check(raw, index, bytes, length, &raw mut rank)) }?;
     Ok(rank)
 }
 
 pub fn pool_stats(device: Handle) -> Result<PoolStats> {
     let call = Call::begin(device, Kind::Device)?;
-    let (opened, mut stats) = (call.opened()?, PoolStats::default());
+    let (open, mut stats) = (call.open_device()?, PoolStats::default());
     // SAFETY: the device is open, and `stats` states its size.
-    unsafe { ask_device!(call, opened, pool_stats(&mut stats)) }?;
+    unsafe { call_device!(call, open, pool_stats(&raw mut stats)) }?;
     Ok(PoolStats { size: size_of::<PoolStats>() as u32, ..stats })
+}
+
+pub fn has_extension(device: Handle, name: &CStr) -> Result<bool> {
+    Ok(!Call::begin(device, Kind::Device)?.device().instance.extension(name).is_null())
 }
 
 /// An extension's table, and the plugin's own handle of the device.
 pub fn extension(device: Handle, name: &CStr) -> Result<(*const c_void, *mut abi::Device)> {
     let call = Call::begin(device, Kind::Device)?;
-    Ok((call.device().instance.extension(name)?, call.opened()?.raw))
+    Ok((extension_table(&call.device().instance, name)?, call.open_device()?.raw))
+}
+
+fn extension_table(instance: &Instance, name: &CStr) -> Result<*const c_void> {
+    let table = instance.extension(name);
+    if table.is_null() { Err(instance.lacks_extension(name)) } else { Ok(table) }
 }
 
 pub(super) fn native_table(instance: &Instance) -> Result<NativeHandles> {
     // SAFETY: the extension of this name has a table of this type.
-    unsafe { NativeHandles::read_from(instance.extension(NATIVE_HANDLES)?.cast()) }
-        .ok_or_else(|| instance.lied("get_extension", "a table that is too short"))
+    unsafe { NativeHandles::read_from(extension_table(instance, NATIVE_HANDLES)?.cast()) }
+        .ok_or_else(|| instance.invalid_output("get_extension", "a table that is too short"))
 }
 
 /// The vendor's API, device and context.
 pub fn native(device: Handle) -> Result<(u32, u64, u64)> {
     let call = Call::begin(device, Kind::Device)?;
-    let instance = &call.device().instance;
-    let table = native_table(instance)?;
-    let slot = table.device_handles.ok_or_else(|| instance.lacks("device_handles"))?;
-    let (raw, mut device, mut context) = (call.opened()?.raw, 0, 0);
-    instance.check(call.thread, "device_handles", |error| {
-        // SAFETY: the device is open, and the outputs are writable.
-        unsafe { slot(raw, &mut device, &mut context, error) }
-    })?;
+    let table = native_table(&call.device().instance)?;
+    let (open, mut device, mut context) = (call.open_device()?, 0, 0);
+    // SAFETY: the device is open, and the outputs are writable.
+    unsafe { call_device!(call, open, table.device_handles(&raw mut device, &raw mut context)) }?;
     Ok((table.api, device, context))
+}
+
+/// The value of a `LIMIT_*`.
+pub fn limit(device: Handle, limit: u32) -> Result<u64> {
+    let call = Call::begin(device, Kind::Device)?;
+    let table = call.device().instance.required::<DeviceLimits>("asking for a limit")?;
+    let (open, mut value) = (call.open_device()?, 0);
+    // SAFETY: the device is open, and `value` is writable.
+    unsafe { call_device!(call, open, table.limit_get(limit, &raw mut value)) }?;
+    Ok(value)
+}
+
+pub fn set_limit(device: Handle, limit: u32, value: u64) -> Result<()> {
+    let call = Call::begin(device, Kind::Device)?;
+    let table = call.device().instance.required::<DeviceLimits>("setting a limit")?;
+    let open = call.open_device()?;
+    // SAFETY: the device is open.
+    unsafe { call_device!(call, open, table.limit_set(limit, value)) }
 }

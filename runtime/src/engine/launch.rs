@@ -1,11 +1,15 @@
-//! Launches. This path allocates nothing, takes no lock and writes nothing that threads share.
+//! Launches. A steady one allocates nothing, takes no lock and writes nothing that threads share.
+
+use std::ptr;
 
 use tenon_abi::LaunchDesc;
 
-use super::call::{Call, ask_device};
-use super::device::Opened;
+use super::call::{Call, call_device};
+use super::device::OpenDevice;
 use super::handles::{Handle, Kind};
-use super::module::Kernel;
+use super::module::{Kernel, unload};
+use super::stream::destination::Destination;
+use super::thread;
 use super::tools::{Activity, ActivityKind};
 use crate::Result;
 use crate::error::error;
@@ -16,8 +20,9 @@ use crate::error::error;
 /// and the memory that they point to last until the work has finished.
 #[inline]
 pub unsafe fn launch(kernel: Handle, stream: Handle, desc: &LaunchDesc) -> Result<()> {
+    let call = Call::begin_work(thread::current(), kernel, Kind::Kernel)?;
     // SAFETY: the caller's promises are passed on.
-    unsafe { launch_in(&Call::begin(kernel, Kind::Kernel)?, stream, desc) }
+    unsafe { launch_in(&call, stream, desc) }
 }
 
 /// # Safety
@@ -25,17 +30,18 @@ pub unsafe fn launch(kernel: Handle, stream: Handle, desc: &LaunchDesc) -> Resul
 /// As for [`launch`], and `call` began with a kernel's handle.
 #[inline(always)]
 pub(super) unsafe fn launch_in(call: &Call, stream: Handle, desc: &LaunchDesc) -> Result<()> {
-    // SAFETY: a kernel's slot points to its record, which lives until it is closed.
-    let kernel = unsafe { &*call.target::<Kernel>() };
-    let (opened, raw) = (call.opened()?, call.stream(stream)?);
+    // SAFETY: the caller vouches for the call.
+    let kernel = unsafe { Kernel::of(call) };
+    let (open, on) = (call.open_device()?, Destination::new(call, stream)?);
     if desc.args.is_null() && desc.args_size != 0 {
         return Err(error!(INVALID_ARGUMENT, "the {} bytes of arguments are null", desc.args_size));
     }
-    // Arguments of the wrong size are the plugin's to refuse.
+    // The plugin refuses arguments of the wrong size.
     if !kernel.pointers.is_empty() && desc.args_size == kernel.args_size {
         // SAFETY: the arguments are readable for the kernel's size.
-        unsafe { check_pointers(call, opened, kernel, desc.args.cast()) }?;
+        unsafe { check_pointers(call, open, kernel, desc.args.cast()) }?;
     }
+    on.before_launch(call, kernel.tracked);
     call.observe(
         |device| Activity {
             stream,
@@ -45,8 +51,15 @@ pub(super) unsafe fn launch_in(call: &Call, stream: Handle, desc: &LaunchDesc) -
             ..device.activity(ActivityKind::Launch)
         },
         // SAFETY: the handles are checked; the caller vouches for the rest.
-        || unsafe { ask_device!(call, opened, launch(raw, kernel.raw, desc)) },
-    )
+        || unsafe { call_device!(call, open, launch(on.raw, kernel.raw, ptr::from_ref(desc))) },
+    )?;
+    on.queued(call, kernel.tracked);
+    if stream == Handle::NULL {
+        // The kernel has ended, and may have been the last work of a retired module.
+        call.hazard.release_module();
+        unload::collect(call, open);
+    }
+    Ok(())
 }
 
 /// # Safety
@@ -54,14 +67,14 @@ pub(super) unsafe fn launch_in(call: &Call, stream: Handle, desc: &LaunchDesc) -
 /// `args` is readable for the kernel's `args_size`.
 unsafe fn check_pointers(
     call: &Call,
-    opened: &Opened,
+    open: &OpenDevice,
     kernel: &Kernel,
     args: *const u8,
 ) -> Result<()> {
     for &offset in &kernel.pointers {
         // SAFETY: opening the kernel checked that each pointer lies within its arguments.
         let address = unsafe { args.add(offset as usize).cast::<u64>().read_unaligned() };
-        if address != 0 && !opened.ranges.reaches(&call.thread.ranges, address) {
+        if address != 0 && !open.ranges.is_valid_argument(&call.thread.ranges, address) {
             return Err(error!(
                 INVALID_ARGUMENT,
                 "{}: the argument at offset {offset}, {address:#x}, is in no memory of this device",

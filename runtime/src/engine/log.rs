@@ -1,11 +1,13 @@
-//! `TENON_LOG`: lines on standard error that explain the runtime's choices.
+//! Lines on standard error: the runtime's choices, for `TENON_LOG`, and its calls into plugins, for
+//! `TENON_TRACE_CALLS`.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use tenon_abi::{LOG_DEBUG, LOG_ERROR, LOG_INFO, LOG_WARN};
 
 static LEVEL: AtomicU32 = AtomicU32::new(0);
+static TRACES_CALLS: AtomicBool = AtomicBool::new(false);
 
 /// Logs at a `LOG_*` level. The arguments are not evaluated when that level is off.
 macro_rules! log {
@@ -32,6 +34,13 @@ pub fn configure() {
         }
     };
     LEVEL.store(level, Ordering::Relaxed);
+    let calls = tenon_loader::secure_var(c"TENON_TRACE_CALLS");
+    TRACES_CALLS.store(calls.is_some_and(|word| word != "0" && word != "off"), Ordering::Relaxed);
+}
+
+#[inline(always)]
+pub fn traces_calls() -> bool {
+    TRACES_CALLS.load(Ordering::Relaxed)
 }
 
 pub fn shows(level: u32) -> bool {
@@ -46,7 +55,11 @@ pub fn write(level: u32, message: fmt::Arguments<'_>) {
         LOG_INFO => "info",
         _ => "debug",
     };
-    let line = format!("tenon: {level}: {message}\n");
+    write_line(level, message);
+}
+
+pub fn write_line(tag: &str, message: fmt::Arguments<'_>) {
+    let line = format!("tenon: {tag}: {message}\n");
     // One write, and not `Stderr`, whose lock another thread may have held at a fork.
     // SAFETY: `line` is readable for its length.
     unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };

@@ -1,17 +1,24 @@
 //! A session: the plugins that were found, each started at its first use.
 
+use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 
-use tenon_abi::Version;
+use once_cell::race::OnceBox;
+use tenon_abi::{Version, status};
 use tenon_formats::image::{self, Format};
 use tenon_loader::{BuiltIn, Candidate, Code, Discovery, Gate, Host, Site, Source};
 
+use super::call::refuse_in_callback;
+use super::counted::{Counted, Released};
 use super::handles::Handle;
-use super::lifecycle::{Counted, Race};
 use super::log::{self, log};
-use super::platform::Platform;
+use super::platform::{self, Platform};
+use super::process::history::History;
+use super::single_flight::{SingleFlight, publish};
 use super::sync::{Arc, Mutex};
-use super::{Text, exit, fork, instance, registry, trace};
+use super::tools::trace;
+use super::{Text, heap, instance, registry, thread};
 use crate::error::error;
 use crate::{Error, Result};
 
@@ -20,13 +27,22 @@ pub(super) static SHARED: Counted<Session> = Counted(Mutex::new(None));
 
 /// Counts a user of the process's session, starting it if there is none.
 pub fn init() -> Result<Arc<Session>> {
-    fork::watch();
-    SHARED.acquire(|| Session::search(&[]))
+    static STARTING: SingleFlight = SingleFlight::new();
+    refuse_in_callback(thread::current())?;
+    let start = || Ok(SHARED.acquire(Session::search(&[])?));
+    STARTING.run(|| SHARED.acquire_existing().map(Ok), start)
 }
 
 pub fn shutdown() -> Result<()> {
-    let surplus = || error!(UNINITIALIZED, "the runtime was shut down more often than initialised");
-    SHARED.release().then_some(()).ok_or_else(surplus)
+    refuse_in_callback(thread::current())?;
+    match SHARED.release() {
+        Released::OthersRemain => Ok(()),
+        // Now, and not when it is dropped: another thread may be asking it for devices.
+        Released::Last(session) => platform::close_those_left_running().and(session.end()),
+        Released::NoUser => {
+            Err(error!(UNINITIALIZED, "the runtime was shut down more often than initialised"))
+        }
+    }
 }
 
 pub fn shared() -> Result<Arc<Session>> {
@@ -46,6 +62,7 @@ pub struct Session {
     /// Where it looked, for the message when nothing is there.
     places: Vec<PathBuf>,
     pub plugins: Vec<Plugin>,
+    ended: AtomicBool,
 }
 
 /// A candidate, accepted or not.
@@ -53,11 +70,14 @@ pub struct Plugin {
     pub path: Text,
     pub name: Text,
     pub version: Text,
+    /// The image formats in its manifest, separated by spaces.
+    pub formats: Text,
     /// The agreed version, or the reason why there is none.
     pub verdict: Result<Version, Text>,
     candidate: Candidate,
-    /// A failure is remembered too.
-    started: Race<Result<Arc<Platform>>>,
+    starting: SingleFlight,
+    /// A failure is remembered too, unless it was for want of memory.
+    started: OnceBox<Result<Arc<Platform>>>,
 }
 
 impl Session {
@@ -87,7 +107,7 @@ impl Session {
     }
 
     fn prepare(site: &Site) -> Result<Gate> {
-        fork::watch();
+        heap::require(heap::START_UP)?;
         log::configure();
         trace::configure()?;
         let policy = site.policy().map_err(|cause| error!(BAD_POLICY, "{cause}"))?;
@@ -101,6 +121,7 @@ impl Session {
             gate: found.gate,
             places,
             plugins: found.candidates.into_iter().map(Plugin::new).collect(),
+            ended: AtomicBool::new(false),
         }
     }
 
@@ -112,7 +133,7 @@ impl Session {
                 let chosen = self.plugins.iter().filter(|plugin| named(plugin));
                 match chosen.min_by_key(|plugin| plugin.verdict.is_err()) {
                     Some(plugin) => self.start(plugin),
-                    None => Err(self.nothing(&format!("no plugin is called {name:?}"))),
+                    None => Err(self.not_found(&format!("no plugin is called {name:?}"))),
                 }
             }
             None => self.gather(|_| true, Ok, "there is no plugin"),
@@ -124,14 +145,16 @@ impl Session {
         if images.is_empty() {
             return Err(registry::no_images());
         }
+        heap::require(heap::ONE_RECORD)?;
         let formats: Vec<_> = images.iter().map(|bytes| image::identify(bytes)).collect();
-        // An image in no format known here may be in any format not known here.
+        // An image whose format we do not know goes to each plugin that lists such a format.
         let is_meant = |listed: &String| formats.contains(&Format::named(listed));
-        let names: Vec<_> = formats.iter().map(|it| it.map_or("unknown", Format::name)).collect();
+        let kinds: BTreeSet<_> = images.iter().map(|bytes| image::describe(bytes)).collect();
+        let kinds = Vec::from_iter(kinds).join(", or ");
         self.gather(
             |plugin| plugin.candidate.manifest.iter().flat_map(|it| &it.formats).any(is_meant),
             |device| registry::best_image(device, images).map(|_| device),
-            &format!("no plugin loads images of the format {}", names.join(" or ")),
+            &format!("no plugin loads an image that is {kinds}"),
         )
     }
 
@@ -142,7 +165,9 @@ impl Session {
         if_none: &str,
     ) -> Result<Vec<Handle>> {
         let (mut devices, mut errors) = (Vec::new(), Vec::new());
-        for plugin in self.plugins.iter().filter(|plugin| wanted(plugin) && self.counts(plugin)) {
+        for plugin in
+            self.plugins.iter().filter(|plugin| wanted(plugin) && self.is_candidate(plugin))
+        {
             let tried = self
                 .start(plugin)
                 .map_or_else(|error| vec![Err(error)], |all| all.into_iter().map(&suits).collect());
@@ -150,23 +175,23 @@ impl Session {
             errors.extend(tried.into_iter().find_map(Result::err));
         }
         if devices.is_empty() {
-            return Err(Error::join(errors).unwrap_or_else(|| self.nothing(if_none)));
+            return Err(Error::join(errors).unwrap_or_else(|| self.not_found(if_none)));
         }
         Ok(devices)
     }
 
-    /// Whether a plugin is the one that stands for its name: the first accepted, if any is.
-    fn counts(&self, plugin: &Plugin) -> bool {
+    /// Whether a plugin is worth trying. Of several with one name, only the first accepted one is.
+    fn is_candidate(&self, plugin: &Plugin) -> bool {
         let winner = self.plugins.iter().find(|it| it.verdict.is_ok() && it.name == plugin.name);
         match winner {
             Some(winner) => std::ptr::eq(winner, plugin),
-            // A stray file is no plugin, but one that the policy has switched off is.
+            // None is accepted. Trying it gives the reason, unless the file is no plugin at all.
             None => plugin.candidate.is_refused() || plugin.is_switched_off(),
         }
     }
 
-    /// `NOT_FOUND`, with the files that were too damaged to tell whether they are what was wanted.
-    fn nothing(&self, what: &str) -> Error {
+    /// `NOT_FOUND`. It lists the files whose manifest is unreadable, since one may be the plugin meant.
+    fn not_found(&self, what: &str) -> Error {
         let places: Vec<_> = self.places.iter().map(|path| path.display().to_string()).collect();
         let unknown = |it: &&Plugin| it.candidate.is_refused() && it.candidate.manifest.is_none();
         let refusals = self.plugins.iter().filter(unknown).filter_map(|it| it.accepted().err());
@@ -175,39 +200,58 @@ impl Session {
     }
 
     fn start(&self, plugin: &Plugin) -> Result<Vec<Handle>> {
+        refuse_in_callback(thread::current())?;
         plugin.accepted()?;
-        let outcome = plugin.started.get().unwrap_or_else(|| {
-            let ours = self.load(plugin).inspect_err(|error| log!(LOG_WARN, "{error}"));
-            let (winner, lost) = plugin.started.offer(ours);
-            lost.into_iter().flatten().for_each(|platform| platform.shut_down());
-            winner
-        });
-        let platform = outcome.as_ref().map_err(Error::clone)?;
-        platform.enlist();
-        platform.instance.usable()?;
-        Ok(platform.handles())
+        let started = || plugin.started.get().cloned();
+        let platform = plugin.starting.run(started, || self.start_and_publish(plugin))?;
+        // Pairs with the fence in `end`. A platform that `end` has missed is shut down on drop.
+        fence(Ordering::SeqCst);
+        if self.ended.load(Ordering::Relaxed) { Err(uninitialised()) } else { platform.hand_out() }
+    }
+
+    fn start_and_publish(&self, plugin: &Plugin) -> Result<Arc<Platform>> {
+        let ours = self.load(plugin).inspect_err(|error| log!(LOG_WARN, "{error}"));
+        if ours.as_ref().is_err_and(|error| error.status() == status::OUT_OF_MEMORY) {
+            return ours;
+        }
+        let (winner, lost) = publish(&plugin.started, ours);
+        lost.into_iter().flatten().for_each(|platform| drop(platform.shut_down()));
+        winner.clone()
     }
 
     fn load(&self, plugin: &Plugin) -> Result<Arc<Platform>> {
         let Plugin { name, candidate, .. } = plugin;
-        if exit::driver_is_inherited(name) {
-            return Err(instance::forked(name));
+        heap::require(heap::START_UP)?;
+        let history = History::of(name);
+        if history.forked.load(Ordering::Relaxed) {
+            return Err(instance::forked(name, history));
         }
-        if exit::driver_is_gone(name) {
+        if history.driver_has_exited() {
             return Err(instance::exiting(name));
         }
         log!(LOG_INFO, "loading {candidate}");
-        let loaded = self.gate.load(candidate);
-        let loaded = loaded.map_err(|cause| error!(PLUGIN_REFUSED, "{candidate} {cause}"))?;
-        Platform::start(loaded.table, name.clone())
+        history.while_starting(|| {
+            let loaded = self.gate.load(candidate);
+            let loaded = loaded.map_err(|cause| error!(PLUGIN_REFUSED, "{candidate} {cause}"))?;
+            Platform::start(loaded.table, name.clone(), history)
+        })
+    }
+
+    /// Shuts down each plugin that was started, last first. Doing so again does nothing.
+    fn end(&self) -> Result<()> {
+        self.ended.store(true, Ordering::Relaxed);
+        fence(Ordering::SeqCst);
+        registry::clear_kernel_caches();
+        let started = self.plugins.iter().rev().filter_map(|plugin| plugin.started.get());
+        started.flatten().map(Platform::shut_down).fold(Ok(()), Result::and)
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        let started = self.plugins.iter().rev().filter_map(|plugin| plugin.started.get());
-        started.flatten().for_each(Platform::shut_down);
-        registry::forget_recent_kernels();
+        if let Err(error) = self.end() {
+            log!(LOG_ERROR, "{error}");
+        }
     }
 }
 
@@ -221,6 +265,7 @@ impl Plugin {
             Err(reason) => log!(LOG_INFO, "skipped {candidate}: {reason}"),
         }
         let path = candidate.source.path().map(|path| path.as_os_str().as_encoded_bytes());
+        let formats = candidate.manifest.as_ref().map(|manifest| manifest.formats.join(" "));
         Self {
             path: Text::new(path.unwrap_or_default()),
             name: Text::new(candidate.name.as_deref().unwrap_or_default()),
@@ -228,7 +273,9 @@ impl Plugin {
                 candidate.version.as_ref().map(ToString::to_string).unwrap_or_default(),
             ),
             verdict: candidate.verdict.clone().map_err(|reason| Text::new(reason.to_string())),
-            started: Race::new(),
+            formats: Text::new(formats.unwrap_or_default()),
+            starting: SingleFlight::new(),
+            started: OnceBox::new(),
             candidate,
         }
     }

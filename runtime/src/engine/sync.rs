@@ -1,12 +1,12 @@
-//! The primitives under [`super::lifecycle`], which the model checker replaces with its own.
+//! Locks, fences and deadlines. `tests/model.rs` puts loom's in their place.
 
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence, fence};
-pub use std::sync::atomic::{AtomicPtr, AtomicU32};
+pub use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 pub use std::sync::{Arc, Mutex};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Locks a mutex. No code under one of ours leaves its data half changed, so poison means nothing.
+/// Locks a mutex. No code under one of ours leaves its data half changed, so poison is ignored.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -52,11 +52,11 @@ pub fn heavy_fence() -> bool {
 pub struct Deadline(Instant);
 
 impl Deadline {
-    pub fn after(patience: Duration) -> Self {
-        Self(Instant::now() + patience)
+    pub fn after(timeout: Duration) -> Self {
+        Self(Instant::now() + timeout)
     }
 
-    /// Polls until `ready`: at least twice, however late the thread runs. False if the time ran out first.
+    /// Polls until `ready`, and gives false if the time runs out first. It polls at least twice.
     pub fn wait(self, mut ready: impl FnMut() -> bool) -> bool {
         let mut late = false;
         while !ready() {

@@ -3,32 +3,28 @@
 use std::ffi::c_char;
 use std::fmt;
 
+use crate::error::prefix;
+
 /// UTF-8 with one NUL, at its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Text(Box<str>);
 
 impl Text {
-    /// Takes the bytes up to the first NUL, or all if there is none, and mends what is not UTF-8.
+    /// Takes the bytes up to the first NUL, or all if there is none, and replaces what is not UTF-8.
     pub fn new(bytes: impl AsRef<[u8]>) -> Self {
         let before_nul = bytes.as_ref().split(|&byte| byte == 0).next().unwrap_or_default();
         Self(format!("{}\0", String::from_utf8_lossy(before_nul)).into())
     }
 
     /// Reads a field that a plugin filled, and leaves it terminated and UTF-8 whatever it held.
-    pub(super) fn mend(field: &mut [c_char]) -> Self {
+    pub(super) fn sanitize(field: &mut [c_char]) -> Self {
         let text = Self::new(field.iter().map(|byte| byte.to_ne_bytes()[0]).collect::<Vec<_>>());
-        let kept = text.prefix(field.len() - 1);
+        let kept = prefix(text.as_str(), field.len() - 1);
         field.fill(0);
         for (to, from) in field.iter_mut().zip(kept.bytes()) {
             *to = c_char::from_ne_bytes([from]);
         }
         Self::new(kept)
-    }
-
-    /// As many whole characters as fit in `limit` bytes.
-    pub fn prefix(&self, limit: usize) -> &str {
-        let text = self.as_str();
-        (0..=limit.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
     }
 
     pub fn as_str(&self) -> &str {

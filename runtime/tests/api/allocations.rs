@@ -78,7 +78,7 @@ fn a_launch_by_host_address_allocates_nothing() {
     let desc = LaunchDesc { grid: [1; 3], block: [1; 3], ..Default::default() };
     // SAFETY: the image is kernels.c, and the kernel does nothing.
     unsafe {
-        registry::register(vec![Box::new(&*IMAGE)], vec![entry]);
+        registry::register(vec![Box::new(&*IMAGE)], vec![entry]).unwrap();
         assert_eq!(
             allocations_after_warm_up(|| registry::launch(device, Handle::NULL, 1, &desc)),
             0

@@ -73,6 +73,34 @@ unsafe extern "C" {
         error: *mut Error,
     ) -> Status;
 
+    /// Sets `*offered` to 1 if the device's plugin offers the extension `name/revision`, and to 0
+    /// if not, without opening the device. For a standard extension, such as `PEER_COPY`, this
+    /// tells whether the plugin does the work or the runtime's fallback does.
+    pub fn tenon_device_has_extension(
+        device: *mut Device,
+        name: *const c_char,
+        offered: *mut u32,
+        error: *mut Error,
+    ) -> Status;
+
+    /// Gives one of a device's `LIMIT_*` settings. A plugin without `DEVICE_LIMITS`, or a driver
+    /// without that limit, gives `UNSUPPORTED`.
+    pub fn tenon_device_limit_get(
+        device: *mut Device,
+        limit: u32,
+        value: *mut u64,
+        error: *mut Error,
+    ) -> Status;
+
+    /// Sets a limit, which `tenon_device_limit_get` then gives as at least `value`. It may wait for
+    /// the device's work. If the driver refuses, the old value stands.
+    pub fn tenon_device_limit_set(
+        device: *mut Device,
+        limit: u32,
+        value: u64,
+        error: *mut Error,
+    ) -> Status;
+
     /// Gives the table of the plugin's extension `name/revision`, and the plugin's own handle of
     /// the device, which is what the table's calls take. Both last until the last shutdown.
     ///

@@ -24,7 +24,11 @@ unsafe extern "C" {
     /// Balances one `tenon_init`. The last waits for queued work, frees everything on every device
     /// and shuts the plugins down. Programs and subscribers stay.
     ///
-    /// One too many gives `UNINITIALIZED`.
+    /// One too many gives `UNINITIALIZED`. The last gives `WOULD_BLOCK` if it is made from inside
+    /// another call, or if another thread stays in a call for 2 s while work runs. It is still
+    /// counted then: that plugin is left running, and the next last shutdown tries again. A
+    /// plugin's failure to close a device is returned too. In a forked child it does not wait for
+    /// the parent's work.
     pub fn tenon_shutdown(error: *mut Error) -> Status;
 
     /// Gives the number of files on the search path, accepted or not. It loads none.

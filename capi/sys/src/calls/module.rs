@@ -30,6 +30,9 @@ unsafe extern "C" {
     ) -> Status;
 
     /// Opens a module's kernel, given its name and parameters.
+    ///
+    /// With `KERNEL_PACKED_ARGS`, since 1.2, the parameters come from the image instead. A plugin
+    /// for an earlier version, or an image that does not tell them, gives `UNSUPPORTED`.
     pub fn tenon_kernel_open(
         module: *mut Module,
         desc: *const KernelDesc,

@@ -17,8 +17,10 @@ unsafe extern "C" {
         error: *mut Error,
     ) -> Status;
 
-    /// Forgets a program, and unloads its modules once no work can be using them. It needs no
-    /// init, and waits for no kernel.
+    /// Forgets a program. It needs no init, and waits for no kernel.
+    ///
+    /// Each of its modules is unloaded once that module's own work has ended: now, or by a later
+    /// sync, blocking launch, load or unregistration on its device.
     pub fn tenon_program_unregister(program: *mut Program, error: *mut Error) -> Status;
 
     /// As `tenon_image_devices`, for the devices that can load any of a program's images.

@@ -2,6 +2,7 @@
 
 use core::ffi::c_void;
 
+use tenon_abi::extension::HostFn;
 use tenon_abi::{Device, Error, Event, Status, Stream};
 
 unsafe extern "C" {
@@ -28,6 +29,19 @@ unsafe extern "C" {
     pub fn tenon_stream_wait_event(
         stream: *mut Stream,
         event: *mut Event,
+        error: *mut Error,
+    ) -> Status;
+
+    /// Calls `function(data)` once, on any thread, after the stream's earlier work and before its
+    /// later work. It is never called if this call fails, and may not be if the device is lost.
+    ///
+    /// The function must not wait for other work. In it, init, shutdown and any call on a device
+    /// give `UNSUPPORTED`. Without `HOST_CALLBACK` this call waits for the stream, and calls the
+    /// function before it returns.
+    pub fn tenon_stream_callback(
+        stream: *mut Stream,
+        function: Option<HostFn>,
+        data: *mut c_void,
         error: *mut Error,
     ) -> Status;
 
