@@ -10,23 +10,73 @@ pub(crate) const FINGERPRINTS: &[&str] = &[
 /// The bytes of the plugin's table in each minor version, from 0 up.
 pub(crate) const TABLE_SIZES: &[u32] = &[280, 304, 304];
 
-/// Each table, and the names of its pointers in their order.
+/// Each table, with a line for each of its pointers: its name, and those of a slot's parameters.
 #[rustfmt::skip]
 pub(crate) const SLOTS: &[(&str, &str)] = &[
-    ("Plugin", "name version init shutdown get_extension platform_info device_count device_info
-        image_check device_open device_close memory_alloc memory_free copy_to_device
-        copy_to_host copy_on_device fill module_load module_unload global_find
-        kernel_open kernel_close launch stream_acquire stream_release pool_stats
-        stream_query stream_sync stream_wait_event event_create event_destroy
-        event_record event_query event_sync event_elapsed memory_info kernel_info"),
-    ("NativeHandles", "device_handles stream_handle"),
-    ("HostMemory", "host_register host_unregister device_address"),
-    ("PeerCopy", "copy_peer"),
-    ("HostCallback", "callback_enqueue"),
-    ("ManagedMemory", "managed_alloc managed_free"),
-    ("StridedCopy", "copy_strided"),
-    ("PatternFill", "fill_pattern"),
-    ("DeviceLimits", "limit_get limit_set"),
-    ("Services", "context log get_extension"),
-    ("ForeignRanges", "range_add range_remove"),
+    ("Plugin", "\
+        name
+        version
+        init services flags instance error
+        shutdown instance error
+        get_extension instance name
+        platform_info instance info error
+        device_count instance count error
+        device_info instance index info error
+        image_check instance index image length rank error
+        device_open instance index options device error
+        device_close device error
+        memory_alloc device kind length flags address error
+        memory_free device kind address error
+        copy_to_device device stream to from length error
+        copy_to_host device stream to from length error
+        copy_on_device device stream to from length error
+        fill device stream to value length error
+        module_load device image length flags module error
+        module_unload device module error
+        global_find device module name address length error
+        kernel_open device module desc kernel error
+        kernel_close device kernel error
+        launch device stream kernel desc error
+        stream_acquire device flags stream error
+        stream_release device stream error
+        pool_stats device stats error
+        stream_query device stream done error
+        stream_sync device stream error
+        stream_wait_event device stream event error
+        event_create device flags event error
+        event_destroy device event error
+        event_record device stream event error
+        event_query device event done error
+        event_sync device event error
+        event_elapsed device start end nanoseconds error
+        memory_info device info error
+        kernel_info device kernel shared_size info error"),
+    ("NativeHandles", "\
+        device_handles device native_device native_context error
+        stream_handle device stream native_stream error"),
+    ("HostMemory", "\
+        host_register device start length flags error
+        host_unregister device start error
+        device_address device host address error"),
+    ("PeerCopy", "\
+        copy_peer device stream to_device to from_device from length error"),
+    ("HostCallback", "\
+        callback_enqueue device stream function data error"),
+    ("ManagedMemory", "\
+        managed_alloc device length flags address error
+        managed_free device address error"),
+    ("StridedCopy", "\
+        copy_strided device stream desc error"),
+    ("PatternFill", "\
+        fill_pattern device stream to pattern pattern_length length error"),
+    ("DeviceLimits", "\
+        limit_get device limit value error
+        limit_set device limit value error"),
+    ("Services", "\
+        context
+        log context level message
+        get_extension context name"),
+    ("ForeignRanges", "\
+        range_add context device address length error
+        range_remove context device address error"),
 ];

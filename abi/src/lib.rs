@@ -39,7 +39,7 @@ pub use handshake::*;
 pub use kernel::*;
 pub use platform::*;
 pub use sized::Growable;
-pub use slots::Extension;
+pub use slots::{Extension, parameter_names};
 pub use status::{Error, Status};
 pub use stream::*;
 #[cfg(feature = "unstable-layouts")]

@@ -1,4 +1,4 @@
-//! Finding the slot that a table lacks.
+//! The slots of the tables, by name.
 
 use core::ffi::CStr;
 
@@ -36,8 +36,17 @@ pub(crate) unsafe fn first_missing<T>(
         core::slice::from_raw_parts(core::ptr::from_ref(table).byte_add(HEAD).cast(), count(stated))
     };
     let index = (0..count(required)).find(|&at| present.get(at).is_none_or(|it| it.is_null()))?;
-    let names = SLOTS.iter().find(|(name, _)| *name == table_name);
-    Some(names.and_then(|(_, names)| names.split_whitespace().nth(index)).unwrap_or("a slot"))
+    let lines = SLOTS.iter().find(|(name, _)| *name == table_name).map_or("", |(_, lines)| lines);
+    Some(lines.lines().nth(index).and_then(|line| line.split_whitespace().next()).unwrap_or("?"))
+}
+
+/// The names of a slot's parameters, for call traces. A slot of no standard table has none.
+#[doc(hidden)]
+pub fn parameter_names(slot: &str) -> impl Iterator<Item = &'static str> + use<> {
+    let lines = SLOTS.iter().flat_map(|(_, lines)| lines.lines());
+    let found =
+        lines.map(str::split_whitespace).find_map(|mut it| (it.next()? == slot).then_some(it));
+    found.into_iter().flatten()
 }
 
 #[cfg(test)]

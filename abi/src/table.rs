@@ -24,6 +24,12 @@ use crate::{
 /// memory, kernel and module that it uses must last until it has. With a null stream it is
 /// *blocking*: finished when the call returns, and unordered with the streams (POOL-07). Once a
 /// blocking call has returned, with any status, its work never touches the caller's memory.
+///
+/// Work that is unordered and uses the same bytes leaves unspecified values there, and harms
+/// nothing else.
+///
+/// A query never blocks, with one exception: a plugin that runs work on the host's threads, and
+/// that the system refuses every thread, runs the queued work in the query (STREAM-03).
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "unstable-layouts", derive(abi_stable::StableAbi))]
@@ -154,7 +160,7 @@ pub struct Plugin {
     >,
     /// Copies from host memory, pinned or not, to device memory or a global (MEM-03). The source
     /// stays borrowed until the work has finished, and the host leaves it unchanged; work that is
-    /// ordered before the copy may write a pinned source. A length of 0 succeeds whatever the
+    /// ordered before the copy may write a pinned source (STREAM-09). A length of 0 succeeds whatever the
     /// addresses are (MEM-01).
     ///
     /// A failure queues nothing and leaves the stream usable. Any thread.
@@ -329,7 +335,8 @@ pub struct Plugin {
     /// Waits for all that was queued on the stream before this call. Its results are then visible
     /// to the host and on every stream (STREAM-03). The lease goes on.
     ///
-    /// The only failure of earlier work that it can report is `DEVICE_LOST` (STREAM-04). Any thread.
+    /// The only failure of earlier work that it can report is `DEVICE_LOST` (STREAM-04). After any
+    /// other failure, the work may still be running. Any thread.
     pub stream_sync: Option<
         unsafe extern "C" fn(device: *mut Device, stream: *mut Stream, error: *mut Error) -> Status,
     >,
@@ -392,7 +399,8 @@ pub struct Plugin {
     /// Waits for the event's latest record. The results of the work before it are then visible to
     /// the host and on every stream.
     ///
-    /// The only failure of earlier work that it can report is `DEVICE_LOST` (STREAM-04). Any thread.
+    /// The only failure of earlier work that it can report is `DEVICE_LOST` (STREAM-04). After any
+    /// other failure, the work may still be running. Any thread.
     pub event_sync: Option<
         unsafe extern "C" fn(device: *mut Device, event: *mut Event, error: *mut Error) -> Status,
     >,

@@ -457,6 +457,12 @@ typedef struct tenon_pool_stats {
 // memory, kernel and module that it uses must last until it has. With a null stream it is
 // *blocking*: finished when the call returns, and unordered with the streams (POOL-07). Once a
 // blocking call has returned, with any status, its work never touches the caller's memory.
+//
+// Work that is unordered and uses the same bytes leaves unspecified values there, and harms nothing
+// else.
+//
+// A query never blocks, with one exception: a plugin that runs work on the host's threads, and that
+// the system refuses every thread, runs the queued work in the query (STREAM-03).
 typedef struct tenon_plugin {
     // In: the capacity in bytes. Out: the bytes filled.
     uint32_t size;
@@ -562,8 +568,8 @@ typedef struct tenon_plugin {
 
     // Copies from host memory, pinned or not, to device memory or a global (MEM-03). The source
     // stays borrowed until the work has finished, and the host leaves it unchanged; work that is
-    // ordered before the copy may write a pinned source. A length of 0 succeeds whatever the
-    // addresses are (MEM-01).
+    // ordered before the copy may write a pinned source (STREAM-09). A length of 0 succeeds
+    // whatever the addresses are (MEM-01).
     //
     // A failure queues nothing and leaves the stream usable. Any thread.
     tenon_status (*copy_to_device)(tenon_device *device,
@@ -699,8 +705,8 @@ typedef struct tenon_plugin {
     // Waits for all that was queued on the stream before this call. Its results are then visible to
     // the host and on every stream (STREAM-03). The lease goes on.
     //
-    // The only failure of earlier work that it can report is `TENON_DEVICE_LOST` (STREAM-04). Any
-    // thread.
+    // The only failure of earlier work that it can report is `TENON_DEVICE_LOST` (STREAM-04). After
+    // any other failure, the work may still be running. Any thread.
     tenon_status (*stream_sync)(tenon_device *device, tenon_stream *stream, tenon_error *error);
 
     // Makes later work on the stream wait for the event's latest record. Recording or destroying
@@ -749,8 +755,8 @@ typedef struct tenon_plugin {
     // Waits for the event's latest record. The results of the work before it are then visible to
     // the host and on every stream.
     //
-    // The only failure of earlier work that it can report is `TENON_DEVICE_LOST` (STREAM-04). Any
-    // thread.
+    // The only failure of earlier work that it can report is `TENON_DEVICE_LOST` (STREAM-04). After
+    // any other failure, the work may still be running. Any thread.
     tenon_status (*event_sync)(tenon_device *device, tenon_event *event, tenon_error *error);
 
     // Gives the time from when the latest record of `start` finished to when that of `end` did, on

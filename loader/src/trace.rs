@@ -10,46 +10,9 @@
 use std::ffi::{c_char, c_void};
 use std::fmt;
 
-use tenon_abi::{DeviceOptions, Error, KernelDesc, LaunchDesc, Status, status};
-
-/// Each slot, and then the names of its parameters but for `error`.
-const PARAMETERS: &str = "\
-tenon_plugin_register host plugin
-init services flags instance
-shutdown instance
-get_extension instance name
-platform_info instance info
-device_count instance count
-device_info instance index info
-image_check instance index image length rank
-device_open instance index options device
-device_close device
-memory_alloc device kind length flags address
-memory_free device kind address
-copy_to_device device stream to from length
-copy_to_host device stream to from length
-copy_on_device device stream to from length
-fill device stream to value length
-module_load device image length flags module
-module_unload device module
-global_find device module name address length
-kernel_open device module desc kernel
-kernel_close device kernel
-launch device stream kernel desc
-stream_acquire device flags stream
-stream_release device stream
-pool_stats device stats
-stream_query device stream done
-stream_sync device stream
-stream_wait_event device stream event
-event_create device flags event
-event_destroy device event
-event_record device stream event
-event_query device event done
-event_sync device event
-event_elapsed device start end nanoseconds
-memory_info device info
-kernel_info device kernel shared_size info";
+use tenon_abi::{
+    DeviceOptions, ENTRY_POINT, Error, KernelDesc, LaunchDesc, Status, parameter_names, status,
+};
 
 const MOST_ARGUMENTS: usize = 12;
 
@@ -159,9 +122,12 @@ impl Record {
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slot = self.slot();
-        let names = PARAMETERS.lines().find_map(|line| line.strip_prefix(slot)?.strip_prefix(' '));
         let write = |f: &mut fmt::Formatter<'_>, separator: &str, index: usize| {
-            let name = names.and_then(|names| names.split(' ').nth(index)).unwrap_or_default();
+            let name = match slot {
+                ENTRY_POINT => ["host", "plugin"].into_iter().nth(index),
+                _ => parameter_names(slot).nth(index),
+            };
+            let name = name.unwrap_or_default();
             write!(f, "{separator}{name}{}", if name.is_empty() { "" } else { "=" })?;
             self.write_value(f, name, index)
         };
@@ -391,7 +357,9 @@ mod tests {
     }
 
     #[test]
-    fn a_slot_of_an_extension_has_unnamed_arguments() {
+    fn only_a_standard_extensions_slot_has_named_arguments() {
+        let free = line("managed_free", (DEVICE, 16_u64), Some(status::OK));
+        assert_eq!(free, "managed_free(device=0xd0, address=0x10) -> OK");
         assert_eq!(line("acme", (DEVICE, 7_u32), Some(status::OK)), "acme(0xd0, 7) -> OK");
     }
 }

@@ -78,9 +78,9 @@ pub fn layouts(plugin: &PluginAbi, minors: &[Snapshot]) -> Result<String> {
         let fields = &plugin.layout(name).context(name)?.fields;
         if fields.iter().any(is_slot) {
             let pointers = fields.iter().filter(|field| field.offset >= 8);
-            let names: Vec<_> = pointers.map(|field| field.name.as_str()).collect();
-            let names = wrap(&names.join(" "), 80).replace('\n', "\n        ");
-            slots += &format!("    (\"{name}\", \"{names}\"),\n");
+            let lines: String =
+                pointers.map(|field| format!("\n        {}", names(field))).collect();
+            slots += &format!("    (\"{name}\", \"\\{lines}\"),\n");
         }
     }
     fill(
@@ -91,6 +91,12 @@ pub fn layouts(plugin: &PluginAbi, minors: &[Snapshot]) -> Result<String> {
             ("SLOTS", &slots),
         ],
     )
+}
+
+/// The name of a field and, for a slot, those of its parameters.
+fn names(field: &Field) -> String {
+    let Type::Function(slot) = &field.ty else { return field.name.clone() };
+    slot.parameters.iter().fold(field.name.clone(), |line, it| line + " " + &it.name)
 }
 
 fn is_slot(field: &Field) -> bool {

@@ -78,15 +78,8 @@ static inline tenon_status no_memory(tenon_error *error) {
     return tenon_fail(error, TENON_OUT_OF_MEMORY, "the host is out of memory");
 }
 
-// Every slot of the table. The slot `init` is the function `plugin_init`, and so on.
-#define SLOTS(X)                                                                                   \
-    X(init) X(shutdown) X(get_extension) X(platform_info) X(device_count) X(device_info)           \
-    X(image_check) X(device_open) X(device_close)                                                  \
-    X(memory_alloc) X(memory_free) X(copy_to_device) X(copy_to_host) X(copy_on_device) X(fill)     \
-    X(module_load) X(module_unload) X(global_find) X(kernel_open) X(kernel_close) X(launch)        \
-    X(stream_acquire) X(stream_release) X(pool_stats) X(stream_query) X(stream_sync)               \
-    X(stream_wait_event) X(event_create) X(event_destroy) X(event_record) X(event_query)           \
-    X(event_sync)
+// The slots of the manifest's ABI version. `init` is the function `plugin_init`, and so on.
+#define SLOTS TENON_SLOTS_1_0
 
 // Declared from the table's own types, so that a wrong signature does not compile.
 #define DECLARE(slot) __typeof__(*((tenon_plugin *)0)->slot) plugin_##slot;

@@ -88,9 +88,8 @@ tenon_status plugin_stream_query(tenon_device *device, tenon_stream *stream, uin
 }
 
 tenon_status plugin_stream_sync(tenon_device *device, tenon_stream *stream, tenon_error *error) {
-    cl_int result = device->cl->Finish(stream->queue);
-    if (result != CL_SUCCESS)
-        return lost(result, error);
+    // A wait that fails does not stop the work, so it is no `TENON_DEVICE_LOST`.
+    TENON_TRY(driver_check(device->cl->Finish(stream->queue), "wait for a queue", error));
     // `clFinish` succeeds even if a command has failed.
     uint32_t done;
     return plugin_stream_query(device, stream, &done, error);
@@ -122,11 +121,12 @@ tenon_status stream_submit(tenon_device *device, tenon_stream *stream, enqueue_f
     if (result == CL_SUCCESS)
         replace(device, &used->newest, end);
     pthread_mutex_unlock(&used->lock);
-    tenon_status status = driver_check(result, what, error);
-    // Until a flush, OpenCL may hold work back from a host that polls or a queue that waits.
-    if (status == TENON_OK && (result = device->cl->Flush(used->queue)) != CL_SUCCESS)
-        status = lost(result, error);
-    return tenon_stream_pool_end(&device->pool, stream, used, status, error);
+    // Until a flush, OpenCL may hold work back from a host that polls or a queue that waits. The
+    // work is queued whatever the flush says, so the call must not fail: waiting flushes too.
+    if (result == CL_SUCCESS && device->cl->Flush(used->queue) != CL_SUCCESS)
+        device->cl->Finish(used->queue);
+    tenon_status queued = driver_check(result, what, error);
+    return tenon_stream_pool_end(&device->pool, stream, used, queued, error);
 }
 
 static void destroy_event(tenon_device *device, void *object) {
@@ -191,7 +191,9 @@ tenon_status plugin_event_sync(tenon_device *device, tenon_event *event, tenon_e
     cl_event record = hold(device, &event->record);
     cl_int result = record ? device->cl->WaitForEvents(1, &record) : CL_SUCCESS;
     let_go(device, record);
-    return result == CL_SUCCESS ? TENON_OK : lost(result, error);
+    if (result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+        return lost(result, error);
+    return driver_check(result, "wait for an event", error);
 }
 
 static tenon_status device_handles(tenon_device *device, uint64_t *native_device,

@@ -117,8 +117,11 @@ fn a_released_fingerprint_is_never_recomputed() {
     let before = copy.read(LAYOUTS);
     copy.edit("abi/src/table.rs", "value: u8", "byte: u8");
     let written = copy.xtask("generate").success().stdout;
-    assert_eq!(written, "wrote headers/tenon/plugin.h\nwrote docs/spec.md\n");
-    assert_eq!(copy.read(LAYOUTS), before);
+    assert_eq!(
+        written,
+        "wrote headers/tenon/plugin.h\nwrote abi/src/layouts.rs\nwrote docs/spec.md\n"
+    );
+    assert_eq!(copy.read(LAYOUTS), before.replace(" to value length", " to byte length"));
 }
 
 #[test]

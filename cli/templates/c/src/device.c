@@ -31,6 +31,8 @@ tenon_status plugin_device_open(tenon_instance *instance, uint32_t index,
 tenon_status plugin_device_close(tenon_device *device, tenon_error *error) {
     // The pool goes first, because it waits for the work that may be using the rest.
     tenon_status status = tenon_stream_pool_destroy(&device->pool, error);
+    if (status == TENON_WOULD_BLOCK)
+        return status; // The driver no longer answers, and the work may still be running.
     // Newest first, so kernels go before their modules.
     for (object *owned = device->objects.next, *next; owned != &device->objects; owned = next) {
         next = owned->next;
