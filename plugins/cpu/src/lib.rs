@@ -15,12 +15,14 @@
 
 mod device;
 mod errors;
+mod extensions;
 mod function;
 mod kernel;
 mod launch;
 mod memory;
 mod module;
 mod platform;
+mod processor;
 mod racy;
 mod scheduler;
 mod settings;
@@ -32,5 +34,5 @@ pub use platform::Cpu;
 use tenon_sdk::Manifest;
 
 const MANIFEST: Manifest = Manifest::new("cpu", env!("CARGO_PKG_VERSION"))
-    .abi(1, 1)
+    .abi(1, 2)
     .formats(&["cpu-grid", "cpu-function"]);

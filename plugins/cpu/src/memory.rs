@@ -36,27 +36,9 @@ fn bytes_in(pages: libc::c_int) -> u64 {
     pages.max(0) as u64 * size as u64
 }
 
-fn pointer(address: u64) -> *mut u8 {
+#[inline]
+pub(crate) fn pointer(address: u64) -> *mut u8 {
     ptr::with_exposed_provenance_mut(address as usize)
-}
-
-impl Device {
-    /// # Safety
-    ///
-    /// The ranges are valid until the work has finished.
-    #[inline]
-    unsafe fn transfer(&self, stream: &Stream, transfer: Transfer) -> Result<()> {
-        // SAFETY: the caller vouches for the ranges.
-        unsafe {
-            match *stream {
-                Stream::Immediate => transfer.run(),
-                Stream::Queued(queue) => {
-                    self.scheduler.submit(queue, Task::Transfer(transfer), &[])?
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
 /// `posix_memalign` bypasses glibc's per-thread cache, so this aligns a larger block instead, and
@@ -115,7 +97,13 @@ impl Memory for Device {
         length: usize,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the ranges.
-        unsafe { self.transfer(stream, Transfer::Copy { to: pointer(to), from, length }) }
+        unsafe {
+            self.submit(
+                stream,
+                Task::Transfer(Transfer::Copy { to: pointer(to), from, length }),
+                &[],
+            )
+        }
     }
 
     #[inline]
@@ -127,7 +115,13 @@ impl Memory for Device {
         length: usize,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the ranges.
-        unsafe { self.transfer(stream, Transfer::Copy { to, from: pointer(from), length }) }
+        unsafe {
+            self.submit(
+                stream,
+                Task::Transfer(Transfer::Copy { to, from: pointer(from), length }),
+                &[],
+            )
+        }
     }
 
     #[inline]
@@ -145,7 +139,13 @@ impl Memory for Device {
     #[inline]
     unsafe fn fill(&self, stream: &Stream, to: u64, value: u8, length: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
-        unsafe { self.transfer(stream, Transfer::Fill { to: pointer(to), value, length }) }
+        unsafe {
+            self.submit(
+                stream,
+                Task::Transfer(Transfer::Fill { to: pointer(to), value, length }),
+                &[],
+            )
+        }
     }
 
     fn memory_info(&self) -> Result<MemoryInfo> {

@@ -4,11 +4,11 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use tenon_formats::machine::Machine;
-use tenon_sdk::{DeviceInfo, Host, Manifest, Platform, Result, abi};
+use tenon_sdk::{DeviceInfo, Extensions, Host, Manifest, Platform, Result, abi};
 
 use crate::device::Device;
 use crate::settings::Settings;
-use crate::{function, kernel, memory, module};
+use crate::{extensions, function, kernel, memory, module, processor};
 
 /// The CPU plugin.
 #[derive(Debug)]
@@ -41,7 +41,10 @@ impl Platform for Cpu {
         let (name, architecture) = (format!("Host CPU {index}"), Machine::NATIVE.to_string());
         let mut info = DeviceInfo::new(name, architecture, self.memory_size);
         info.kind = abi::DEVICE_CPU;
-        info.capabilities = abi::CAP_GLOBALS | abi::CAP_LIVE_PINNED | abi::CAP_HOST_POINTERS;
+        info.capabilities = abi::CAP_GLOBALS
+            | abi::CAP_LIVE_PINNED
+            | abi::CAP_HOST_POINTERS
+            | abi::CAP_FOREIGN_RANGES;
         info.max_grid = [1 << 32; 3];
         info.max_block = [kernel::MAX_BLOCK_THREADS; 3];
         info.max_block_threads = kernel::MAX_BLOCK_THREADS;
@@ -49,7 +52,19 @@ impl Platform for Cpu {
         info.max_args_size = (function::MAX_ARGS * size_of::<u64>()) as u32;
         info.alignment = memory::ALIGNMENT as u32;
         info.compute_units = self.cores as u32;
+        info.max_allocation_size = self.memory_size;
+        // A core runs one block at a time, and that block's threads one after another.
+        info.warp_size = 1;
+        info.max_resident_threads = kernel::MAX_BLOCK_THREADS;
+        info.clock_mhz = processor::clock_mhz().unwrap_or(0);
+        if let Some((id, name)) = processor::vendor() {
+            (info.vendor_id, info.vendor) = (id, name.into());
+        }
         Ok(info)
+    }
+
+    fn standard_extensions(&self) -> Extensions<Device> {
+        extensions::offered()
     }
 
     fn check_image(&self, _: u32, image: &[u8]) -> Result<u32> {

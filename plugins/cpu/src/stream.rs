@@ -43,6 +43,23 @@ impl Event {
 }
 
 impl Device {
+    /// Runs a task now or queues it, as the stream demands.
+    ///
+    /// # Safety
+    ///
+    /// The task may be run once, on any thread, until the stream has passed it.
+    #[inline(always)]
+    pub(crate) unsafe fn submit(&self, stream: &Stream, task: Task, args: &[u8]) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match *stream {
+                Stream::Immediate => task.run(args, |grid| self.scheduler.spread(grid)),
+                Stream::Queued(queue) => self.scheduler.submit(queue, task, args)?,
+            }
+        }
+        Ok(())
+    }
+
     fn end_of(&self, stream: &Stream) -> Option<Mark> {
         match *stream {
             Stream::Immediate => None,
@@ -61,17 +78,8 @@ impl Device {
     fn stamp(&self, stream: &Stream) -> Result<Time> {
         let time = Time::try_new(OnceLock::new()).map_err(|_| no_memory("an event's time"))?;
         let stamp = Stamp::new(&time);
-        // SAFETY: a stamp owns what it touches. It runs once: in the queue, or else here.
-        unsafe {
-            match *stream {
-                Stream::Immediate => stamp.run(),
-                Stream::Queued(queue) => {
-                    self.scheduler
-                        .submit(queue, Task::Stamp(stamp), &[])
-                        .inspect_err(|_| stamp.run())?;
-                }
-            }
-        }
+        // SAFETY: a stamp owns what it touches. It runs once: on the stream, or else here.
+        unsafe { self.submit(stream, Task::Stamp(stamp), &[]).inspect_err(|_| stamp.run()) }?;
         Ok(time)
     }
 

@@ -26,6 +26,10 @@ pub struct Device {
     _turn: Option<MutexGuard<'static, ()>>,
 }
 
+pub struct Offered<T> {
+    pub table: T,
+}
+
 /// The tests count the process's threads and descriptors, so they take turns.
 pub fn take_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
@@ -45,8 +49,8 @@ impl Device {
     fn with(_turn: Option<MutexGuard<'static, ()>>) -> Self {
         let mut it =
             Self { table: Default::default(), instance: null_mut(), handle: null_mut(), _turn };
-        let host = abi::Host { abi_major: 1, abi_minor: 1, ..Default::default() };
-        let services = abi::Services { abi_major: 1, abi_minor: 1, ..Default::default() };
+        let host = abi::Host { abi_major: 1, abi_minor: 2, ..Default::default() };
+        let services = abi::Services { abi_major: 1, abi_minor: 2, ..Default::default() };
         // SAFETY: both structs are whole.
         assert_eq!(unsafe { tenon_sdk::register::<Cpu>(&host, &mut it.table) }, status::OK);
         assert_eq!(call!(it, init(&services, 0, &mut it.instance)), status::OK);
@@ -96,6 +100,15 @@ impl Device {
 
     pub fn stream(&self) -> *mut abi::Stream {
         output(|stream| call!(self, stream_acquire(self.handle, 0, stream))).unwrap()
+    }
+
+    /// The table of an extension, in the form that `call!` takes.
+    pub fn extension<T: abi::Extension + Copy>(&self) -> Offered<T> {
+        // SAFETY: the instance is live, and the name stands for this type.
+        let table = unsafe {
+            self.table.get_extension.unwrap()(self.instance, T::NAME.as_ptr()).cast::<T>().as_ref()
+        };
+        Offered { table: *table.expect("it is offered") }
     }
 
     pub fn event(&self, flags: u32) -> *mut abi::Event {

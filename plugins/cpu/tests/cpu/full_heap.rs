@@ -5,11 +5,12 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
 use tenon_sdk::{abi, status};
+use tenon_test_support::Cc;
 
-use crate::device::{Device, call};
+use crate::device::{Device, call, image};
 
 thread_local! {
-    /// How many more allocations of this thread succeed, before one fails.
+    /// How many more allocations of this thread succeed.
     static ALLOWED: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
@@ -22,7 +23,7 @@ static ALLOCATOR: Rationed = Rationed;
 unsafe impl GlobalAlloc for Rationed {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let allowed = ALLOWED.get();
-        ALLOWED.set(allowed.and_then(|allowed| allowed.checked_sub(1)));
+        ALLOWED.set(allowed.map(|allowed| allowed.saturating_sub(1)));
         // SAFETY: passed on to the caller.
         if allowed == Some(0) { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
     }
@@ -61,4 +62,17 @@ fn queueing_gives_its_status_and_waiting_needs_no_memory() {
     fails_cleanly(|| device.touch(third, &byte));
     let synced = with_allocations(0, || [third, second].map(|stream| device.sync(stream)));
     assert_eq!((synced, byte.load(SeqCst)), ([status::OK; 2], 1));
+}
+
+#[test]
+fn loading_gives_its_status_and_closing_needs_no_memory() {
+    let device = Device::open();
+    let (image, byte) = (image(Cc::c(), "k.c", "int a, b; void f(void) {}"), AtomicU8::new(0));
+    fails_cleanly(|| device.load(&image).err().unwrap_or(status::OK));
+    assert_eq!(device.touch(device.stream(), &byte), status::OK);
+    let mut memory = abi::MemoryInfo::default();
+    let asked = with_allocations(0, || call!(device, memory_info(device.handle, &mut memory)));
+    assert!(asked == status::OK && memory.free_size > 0);
+    with_allocations(0, || drop(device));
+    assert_eq!(byte.load(SeqCst), 1);
 }

@@ -2,6 +2,7 @@
 
 mod child;
 mod device;
+mod extensions;
 mod fork;
 mod full_heap;
 mod image_files;
