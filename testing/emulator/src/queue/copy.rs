@@ -1,12 +1,13 @@
 //! A copy queue: the packets of the SDMA engine. Its pointers count bytes.
 
 use std::convert::Infallible;
-use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::{array, ptr};
 
 use super::Ring;
 use crate::fault::Fault;
 use crate::memory::Access::{Read, Write};
+use crate::memory::PageTable;
 use crate::{clock, unsupported};
 
 const NOP: u8 = 0;
@@ -42,12 +43,12 @@ fn execute(ring: &Ring, position: u64) -> Result<u64, Fault> {
     Ok(match word(0).to_le_bytes() {
         [NOP, ..] => 1 + u64::from(word(0) >> 16 & 0x3fff),
         [COPY, 0, ..] => {
-            let size = u64::from(word(1) & 0x3fff_ffff) + 1;
-            let (from, to) =
-                (memory.span(pair(3), size, Read)?, memory.span(pair(5), size, Write)?);
-            // SAFETY: both spans have that size.
-            unsafe { ptr::copy(from.start(), to.start(), size as usize) };
+            copy(memory, pair(3), pair(5), u64::from(word(1) & 0x3fff_ffff) + 1)?;
             7
+        }
+        [COPY, 4, ..] => {
+            copy_box(memory, array::from_fn(|index| word(index as u64)))?;
+            13
         }
         [FENCE, ..] => {
             memory.span(pair(1), 4, Write)?.u32(0).store(word(3), Release);
@@ -83,4 +84,32 @@ fn execute(ring: &Ring, position: u64) -> Result<u64, Fault> {
         [CACHE_CONTROL, 1, ..] => 5,
         _ => unsupported(format_args!("unknown SDMA packet {:#010x}", word(0))),
     })
+}
+
+fn copy(memory: &PageTable, from: u64, to: u64, size: u64) -> Result<(), Fault> {
+    let (from, to) = (memory.span(from, size, Read)?, memory.span(to, size, Write)?);
+    // SAFETY: both spans have that size.
+    unsafe { ptr::copy(from.start(), to.start(), size as usize) };
+    Ok(())
+}
+
+/// Copies rows of a box. Offsets, pitches and extents count elements, and the last two are less one.
+fn copy_box(memory: &PageTable, words: [u32; 13]) -> Result<(), Fault> {
+    let field = |word: usize, first: u32, bits: u32| u64::from(words[word] >> first) % (1 << bits);
+    let element = 1 << field(0, 29, 3);
+    let corner = |word| [field(word, 0, 14), field(word, 16, 14), field(word + 1, 0, 11)];
+    // The source's five words start at 1, and the destination's at 6.
+    let row_address = |word: usize, row: u64, slice: u64| {
+        let base = field(word, 0, 32) | field(word + 1, 0, 32) << 32;
+        let (pitch, slice_pitch) = (field(word + 3, 13, 19) + 1, field(word + 4, 0, 28) + 1);
+        let [x, y, z] = corner(word + 2);
+        base + element * (x + (y + row) * pitch + (z + slice) * slice_pitch)
+    };
+    let [width, height, depth] = corner(11).map(|last| last + 1);
+    for slice in 0..depth {
+        for row in 0..height {
+            copy(memory, row_address(1, row, slice), row_address(6, row, slice), element * width)?;
+        }
+    }
+    Ok(())
 }
