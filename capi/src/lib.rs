@@ -3,7 +3,6 @@
 //! Each function is declared and documented in `tenon-capi-sys`. Here its pointers are checked and
 //! its result is translated; every other check is the engine's.
 
-mod allocator;
 mod boundary;
 mod copy;
 mod device;
@@ -13,6 +12,8 @@ mod module;
 mod program;
 mod stream;
 mod tools;
+
+use tenon_capi_allocator as _;
 
 // Names each declared function in the module of its topic, so that one which is not defined fails
 // the build.

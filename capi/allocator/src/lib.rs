@@ -1,4 +1,5 @@
-//! The library's allocator: `malloc`, with a small reserve for when that fails.
+//! The global allocator of a library that names this crate: `malloc`, with a small reserve for when
+//! that fails. Internal to Tenon.
 //!
 //! Rust aborts when an allocation fails. A call that makes an object checks for room first, but
 //! another thread may take that room, and messages, traces and a new thread's record are allocated
