@@ -1,7 +1,9 @@
-//! AMD code objects, versions 4 to 6, as LLVM's AMDGPU guide describes them.
+//! AMD code objects, versions 3 to 6, as LLVM's AMDGPU guide describes them.
 //!
 //! The target is read by name from the metadata and not by number from the ELF flags, so that a
 //! new processor needs no change here.
+
+use std::collections::HashSet;
 
 use object::LittleEndian as Le;
 use object::elf::{ET_DYN, FileHeader64, SHT_DYNSYM, SHT_NOTE, SHT_SYMTAB, STT_OBJECT};
@@ -11,15 +13,16 @@ use rmpv::decode::{self, read_value_ref_with_max_depth};
 
 use super::contents::text;
 use super::elf::Elf;
-use super::{Contents, Error, Format, Gfx, Global, Kernel, MAX_NESTING, Param, Target};
+use super::{Contents, Error, Format, Gfx, Global, HiddenArgs, Kernel, MAX_NESTING, Param, Target};
 
-/// The ELF ABI versions of code object versions 4, 5 and 6.
-const KNOWN_VERSIONS: [u8; 3] = [2, 3, 4];
+/// The ELF ABI versions of code object versions 3 to 6. Version 3 does not name its target.
+const KNOWN_VERSIONS: [u8; 4] = [1, 2, 3, 4];
 const OS_AMDHSA: u8 = 64;
 const NOTE_OWNER: &[u8] = b"AMDGPU";
 const NOTE_METADATA: u32 = 32;
 /// Ends the symbol of a kernel's descriptor, which is an object but no variable.
 const DESCRIPTOR: &[u8] = b".kd";
+const OPENCL_OBJECTS: [&str; 4] = ["image", "sampler", "pipe", "queue"];
 
 pub(super) fn target(bytes: &[u8]) -> Result<Target, Error> {
     let elf = Elf::parse(Format::AmdgpuCodeObject, bytes)?;
@@ -52,9 +55,24 @@ pub(super) fn contents(bytes: &[u8]) -> Result<Option<Contents>, Error> {
     Ok(Some(Contents::new(kernels, globals.collect())))
 }
 
+/// Version 2 has the ELF ABI version 0, and so on.
+pub(super) fn version(bytes: &[u8]) -> Option<u32> {
+    Some(u32::from(Elf::parse(Format::AmdgpuCodeObject, bytes).ok()?.abi_version()) + 2)
+}
+
 pub(super) fn is_stripped(bytes: &[u8]) -> bool {
-    let elf = Elf::parse(Format::AmdgpuCodeObject, bytes);
-    elf.is_ok_and(|elf| elf.sections_of(SHT_SYMTAB).next().is_none())
+    let lacks_a_symbol = |elf: Elf| -> Result<bool, Error> {
+        if elf.sections_of(SHT_SYMTAB).next().is_none() {
+            return Ok(true);
+        }
+        let kept: HashSet<_> = elf.symbols(SHT_SYMTAB)?.into_iter().map(|it| it.0).collect();
+        let notes = metadata(&elf)?;
+        let kernels = notes.iter().flat_map(|note| array(note, "amdhsa.kernels"));
+        let descriptors = kernels.filter_map(|kernel| string(kernel, ".symbol")).map(str::as_bytes);
+        let exported = elf.symbols(SHT_DYNSYM)?.into_iter().map(|it| it.0);
+        Ok(descriptors.chain(exported).any(|name| !kept.contains(name)))
+    };
+    Elf::parse(Format::AmdgpuCodeObject, bytes).is_ok_and(|elf| lacks_a_symbol(elf).unwrap_or(true))
 }
 
 /// The metadata notes: one for each object file that was linked in.
@@ -88,19 +106,37 @@ fn decode<'a>(elf: &Elf, mut note: &'a [u8]) -> Result<Value<'a>, Error> {
 }
 
 fn kernel(metadata: &Value) -> Option<Kernel> {
-    let mut params = Vec::new();
+    let (mut params, mut hidden, mut takes_opencl_objects) =
+        (Vec::new(), HiddenArgs::default(), false);
     for arg in array(metadata, ".args") {
-        // The driver fills in the hidden arguments.
-        if !string(arg, ".value_kind")?.starts_with("hidden_") {
-            params.push(Param { offset: number(arg, ".offset")?, size: number(arg, ".size")? });
+        let (offset, size) = (number(arg, ".offset")?, number(arg, ".size")?);
+        let (kind, end) = (string(arg, ".value_kind")?, offset.checked_add(size)?);
+        takes_opencl_objects |= OPENCL_OBJECTS.contains(&kind);
+        if !kind.starts_with("hidden_") {
+            params.push(Param { offset, size });
+            continue;
+        }
+        hidden.end = hidden.end.max(end);
+        if (kind, size) == ("hidden_dynamic_lds_size", 4) {
+            hidden.shared_size = Some(offset);
         }
     }
     Some(Kernel {
         name: string(metadata, ".name")?.to_owned(),
         params: Some(params),
         max_threads: number(metadata, ".max_flat_workgroup_size"),
+        required_block: required_block(metadata),
         over_aligned: false,
+        hidden,
+        takes_opencl_objects,
     })
+}
+
+/// Zeros stand for no requirement.
+fn required_block(kernel: &Value) -> Option<[u32; 3]> {
+    let [x, y, z] = array(kernel, ".reqd_workgroup_size") else { return None };
+    let threads = |axis: &Value| u32::try_from(axis.as_u64()?).ok().filter(|&it| it > 0);
+    Some([threads(x)?, threads(y)?, threads(z)?])
 }
 
 fn field<'v, 'a>(map: &'v Value<'a>, key: &str) -> Option<&'v Value<'a>> {

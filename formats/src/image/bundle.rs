@@ -58,3 +58,46 @@ fn compressed<'a>(reader: &Reader<'a>) -> Result<&'a [u8], Error> {
     }
     reader.range(0, length)
 }
+
+/// How a bundle is compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    /// A zlib stream.
+    Zlib,
+    /// A Zstandard frame.
+    Zstd,
+}
+
+/// The parts of a compressed bundle.
+#[derive(Clone, Copy, Debug)]
+pub struct Compressed<'a> {
+    /// How `data` is compressed.
+    pub method: Compression,
+    /// The length that the bundle claims to have once it is decompressed.
+    pub length: u64,
+    /// The compressed bytes.
+    pub data: &'a [u8],
+}
+
+impl<'a> Compressed<'a> {
+    /// Reads the header of a compressed bundle. Gives `None` for any other image.
+    pub fn parse(bytes: &'a [u8]) -> Result<Option<Self>, Error> {
+        if !bytes.starts_with(COMPRESSED_MAGIC) {
+            return Ok(None);
+        }
+        let reader = Reader::new(FORMAT, compressed(&Reader::new(FORMAT, bytes))?);
+        let unknown = |what, number| reader.damaged(format_args!("{what} {number} is not known"));
+        let (header_size, length) = match reader.number(4, 2)? {
+            1 => (20, reader.number(8, 4)?),
+            2 => (24, reader.number(12, 4)?),
+            3 => (32, reader.number(16, 8)?),
+            version => return Err(unknown("the compressed format's version", version)),
+        };
+        let method = match reader.number(6, 2)? {
+            0 => Compression::Zlib,
+            1 => Compression::Zstd,
+            method => return Err(unknown("the compression method", method)),
+        };
+        Ok(Some(Self { method, length, data: &reader.bytes[header_size..] }))
+    }
+}

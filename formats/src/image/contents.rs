@@ -18,10 +18,25 @@ pub struct Kernel {
     pub params: Option<Vec<Param>>,
     /// The most threads in a block, if the kernel states a bound.
     pub max_threads: Option<u32>,
+    /// The only block that it may be launched with, if it requires one.
+    pub required_block: Option<[u32; 3]>,
     /// Whether a PTX parameter is aligned to more than 16 bytes. The offsets are then those of a C
     /// struct, but NVIDIA's compiler picks others for each architecture, so the arguments cannot be
     /// passed as one buffer.
     pub over_aligned: bool,
+    /// The arguments that an AMD kernel takes from the driver, after the caller's.
+    pub hidden: HiddenArgs,
+    /// Whether a parameter is an OpenCL image, sampler, pipe or queue, which is no plain bytes.
+    pub takes_opencl_objects: bool,
+}
+
+/// Where an AMD kernel's hidden arguments lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HiddenArgs {
+    /// Where the last one ends, or 0 if there is none.
+    pub end: u32,
+    /// The offset of the 4 bytes that tell the size of dynamic shared memory, if the kernel asks.
+    pub shared_size: Option<u32>,
 }
 
 /// Where an argument lies among a kernel's packed arguments.
@@ -53,6 +68,12 @@ impl Contents {
     pub fn kernel(&self, name: &[u8]) -> Option<&Kernel> {
         let index = self.kernels.binary_search_by(|kernel| kernel.name.as_bytes().cmp(name));
         Some(&self.kernels[index.ok()?])
+    }
+
+    /// The variable of that name.
+    pub fn global(&self, name: &[u8]) -> Option<&Global> {
+        let index = self.globals.binary_search_by(|global| global.name.as_bytes().cmp(name));
+        Some(&self.globals[index.ok()?])
     }
 }
 

@@ -61,7 +61,8 @@ pub(super) fn contents(bytes: &[u8]) -> Result<Option<Contents>, Error> {
                     name: text(name),
                     params: attributes.as_deref().and_then(params),
                     max_threads: attributes.as_deref().and_then(max_threads),
-                    over_aligned: false,
+                    required_block: attributes.as_deref().and_then(required_block),
+                    ..Kernel::default()
                 });
             }
             STT_OBJECT => globals.push(Global { name: text(name), size: symbol.st_size(Le) }),
@@ -115,4 +116,10 @@ fn max_threads(attributes: &[(u8, &[u8])]) -> Option<u32> {
     let (_, axes) =
         attributes.iter().find(|it| matches!(it.0, INFO_MAX_THREADS | INFO_REQUIRED_THREADS))?;
     axes.chunks(4).try_fold(1_u32, |threads, axis| threads.checked_mul(little_endian(axis) as u32))
+}
+
+fn required_block(attributes: &[(u8, &[u8])]) -> Option<[u32; 3]> {
+    let (_, axes) = attributes.iter().find(|it| it.0 == INFO_REQUIRED_THREADS)?;
+    let axes: &[[u8; 4]; 3] = axes.as_chunks().0.try_into().ok()?;
+    Some(axes.map(u32::from_le_bytes))
 }

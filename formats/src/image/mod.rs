@@ -27,8 +27,9 @@ mod target;
 
 use std::fmt;
 
+pub use bundle::{Compressed, Compression};
 pub use bytes::DriverCopy;
-pub use contents::{Contents, Global, Kernel, Param};
+pub use contents::{Contents, Global, HiddenArgs, Kernel, Param};
 pub use error::Error;
 pub use foreign::describe;
 pub use gfx::Gfx;
@@ -137,9 +138,9 @@ pub struct Member<'a> {
 
 /// The member of an image that suits a device best.
 #[derive(Clone, Copy, Debug)]
-pub struct Choice<'a> {
+pub struct Choice<'i, 'a> {
     /// The member.
-    pub member: &'a Member<'a>,
+    pub member: &'i Member<'a>,
     /// Higher is better. Ranks for one device can be compared across images.
     pub rank: u32,
 }
@@ -157,7 +158,7 @@ impl<'a> Image<'a> {
     }
 
     /// Picks the member that the vendor's driver would run on a device: the first of the best.
-    pub fn select(&self, device: &Device) -> Result<Choice<'_>, Error> {
+    pub fn select(&self, device: &Device) -> Result<Choice<'_, 'a>, Error> {
         if !device.loads(self.format) {
             return Err(Error::Foreign { format: self.format, device: device.to_string() });
         }
@@ -190,9 +191,15 @@ impl<'a> Member<'a> {
         Self { format, target, bytes, opaque: true }
     }
 
-    /// Whether it is an AMD code object without the `.symtab` in which ROCm looks for its symbols.
+    /// Whether it is an AMD code object whose `.symtab`, where ROCm looks for kernels and globals,
+    /// is missing or lacks one of them.
     pub fn is_stripped(&self) -> bool {
         self.format == Format::AmdgpuCodeObject && !self.opaque && amdgpu::is_stripped(self.bytes)
+    }
+
+    /// The version of an AMD code object, as `-mcode-object-version` gives it.
+    pub fn code_object_version(&self) -> Option<u32> {
+        (self.format == Format::AmdgpuCodeObject).then(|| amdgpu::version(self.bytes))?
     }
 
     /// Its kernels and globals, or `None` if only the driver can tell. That includes PTX with a

@@ -128,12 +128,12 @@ impl Parser<'_> {
         }
         loop {
             match self.0.next()? {
-                b".maxntid" | b".reqntid" => {
-                    let mut threads = self.number()?;
-                    while self.eat(b",") {
-                        threads = threads.checked_mul(self.number()?)?;
+                directive @ (b".maxntid" | b".reqntid") => {
+                    let block = self.block()?;
+                    kernel.max_threads = block.into_iter().try_fold(1, u32::checked_mul);
+                    if directive == b".reqntid" {
+                        kernel.required_block = Some(block);
                     }
-                    kernel.max_threads = threads.try_into().ok();
                 }
                 b".pragma" => _ = self.0.find(|token| *token == b";")?,
                 b";" => return Some(None),
@@ -141,6 +141,18 @@ impl Parser<'_> {
                 _ => {}
             }
         }
+    }
+
+    /// Reads the threads on one, two or three axes.
+    fn block(&mut self) -> Option<[u32; 3]> {
+        let mut block = [1; 3];
+        for threads in &mut block {
+            *threads = self.number()?.try_into().ok()?;
+            if !self.eat(b",") {
+                return Some(block);
+            }
+        }
+        None
     }
 
     fn params(&mut self, kernel: &mut Kernel) -> Option<()> {

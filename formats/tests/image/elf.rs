@@ -32,6 +32,16 @@ fn parameters_are_in_order_and_without_the_hidden_ones() {
 }
 
 #[test]
+fn a_code_object_tells_its_version_and_where_its_hidden_arguments_end() {
+    for version in 3..=6 {
+        let image = code_object_with(version - 2, build::metadata("gfx90a"));
+        let member = &tenon_formats::image::Image::parse(&image).unwrap().members[0];
+        assert_eq!(member.code_object_version(), Some(version.into()));
+        assert_eq!(member.contents().unwrap().unwrap().kernels[0].hidden.end, 24);
+    }
+}
+
+#[test]
 fn parameters_in_an_unknown_attribute_are_unknown_and_not_absent() {
     assert_eq!(layout_of(&cubin_with(8, 90 << 8, vec![nv_info(0x7e)])), None);
 }

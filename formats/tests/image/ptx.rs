@@ -62,3 +62,12 @@ fn deep_nesting_takes_no_stack() {
     let body = "{".repeat(1 << 18) + &"}".repeat(1 << 18);
     assert_eq!(read(&format!(".entry k() {body}")).unwrap().kernels.len(), 1);
 }
+
+#[test]
+fn a_required_block_is_told_apart_from_a_bound() {
+    let text =
+        b".version 8.1 .target sm_75 .entry a() .maxntid 8, 2 {} .entry b() .reqntid 8, 2 {}";
+    let kernels = crate::contents(text).unwrap().unwrap().kernels;
+    let limits: Vec<_> = kernels.iter().map(|it| (it.max_threads, it.required_block)).collect();
+    assert_eq!(limits, [(Some(16), None), (Some(16), Some([8, 2, 1]))]);
+}
