@@ -10,6 +10,8 @@
 enum { NOT_FOUND = 500 };
 
 static char object;
+/* The current context. One serves for all threads, and no client nests contexts. */
+static void *current, *pushed_over;
 
 /* The caller owns the arguments, so a function may ignore all those that it does not name. */
 #define NOTHING(name)                                                                              \
@@ -27,10 +29,11 @@ int cuDeviceGetName(char *name) { return !strcpy(name, "do-nothing device"); }
 int cuDeviceGetPCIBusId(char *id) { return !strcpy(id, "0000:00:00.0"); }
 
 int cuDeviceGetAttribute(int *value, int attribute) {
-    enum { WARP_SIZE = 10, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+    enum { WARP_SIZE = 10, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, PAGEABLE_ACCESS = 88 };
     *value = attribute == WARP_SIZE          ? 32
              : attribute == CAPABILITY_MAJOR ? 7
              : attribute == CAPABILITY_MINOR ? 5
+             : attribute == PAGEABLE_ACCESS  ? 0
                                              : 1024;
     return 0;
 }
@@ -45,6 +48,21 @@ int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
     (void)device;
     *flags = 0, *active = 0;
     return 0;
+}
+
+int cuCtxSetCurrent(void *context) {
+    current = context;
+    return 0;
+}
+
+int cuCtxPushCurrent_v2(void *context) {
+    pushed_over = current;
+    return cuCtxSetCurrent(context);
+}
+
+int cuCtxPopCurrent_v2(void **context) {
+    if (context) *context = current;
+    return cuCtxSetCurrent(pushed_over);
 }
 
 int cuGetErrorName(int code, const char **name) {
@@ -66,8 +84,8 @@ GIVES(cuCtxGetDevice, int, 0)
 GIVES(cuDeviceTotalMem_v2, size_t, (size_t)1 << 30)
 GIVES(cuCtxGetLimit, size_t, 1024)
 GIVES(cuMemAlloc_v2, uint64_t, 1 << 20)
-GIVES(cuCtxGetCurrent, void *, &object)
-GIVES(cuCtxPopCurrent_v2, void *, &object)
+GIVES(cuThreadExchangeStreamCaptureMode, int, 0)
+GIVES(cuCtxGetCurrent, void *, current)
 GIVES(cuDevicePrimaryCtxRetain, void *, &object)
 GIVES(cuEventCreate, void *, &object)
 GIVES(cuModuleGetFunction, void *, &object)
@@ -76,8 +94,7 @@ GIVES(cuModuleLoadDataEx, void *, &object)
 GIVES(cuStreamCreate, void *, &object)
 GIVES(cuStreamCreateWithPriority, void *, &object)
 
-NOTHING(cuCtxEnablePeerAccess) NOTHING(cuCtxPushCurrent_v2)
-NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSetLimit)
+NOTHING(cuCtxEnablePeerAccess) NOTHING(cuCtxSetLimit)
 NOTHING(cuDeviceCanAccessPeer) NOTHING(cuDeviceGetUuid)
 NOTHING(cuDevicePrimaryCtxRelease) NOTHING(cuDevicePrimaryCtxRelease_v2)
 NOTHING(cuDevicePrimaryCtxSetFlags) NOTHING(cuDevicePrimaryCtxSetFlags_v2)

@@ -1,11 +1,11 @@
 //! An open device, and the handles that an application may borrow from it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tenon_formats::image;
 use tenon_sdk::{Device, Result};
 
-use crate::driver::Context;
+use crate::context::Context;
 use crate::stream::Stream;
 
 pub struct Gpu {
@@ -14,6 +14,9 @@ pub struct Gpu {
     pub architecture: image::Device,
     /// The bytes of shared memory that a block may have, static and dynamic together.
     pub shared_size: u32,
+    /// Held while HIP gives the time between two events. It locks the first and then the second, so
+    /// two calls in opposite orders could deadlock.
+    pub timing: Mutex<()>,
 }
 
 impl Device for Gpu {
@@ -22,6 +25,7 @@ impl Device for Gpu {
     }
 
     fn native_stream(&self, stream: &Stream) -> Result<u64> {
-        Ok(stream.raw() as u64)
+        stream.queue.progress.set_lent(true);
+        Ok(stream.queue.handle.0 as u64)
     }
 }

@@ -1,8 +1,9 @@
-//! Binds `libamdhip64`, says what its codes mean, and makes calls on one device.
+//! Binds `libamdhip64`, and says what its codes mean.
 
 pub mod api;
 
 use std::ffi::{CStr, c_int};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use api::*;
@@ -21,6 +22,12 @@ tenon_plugin_support::dlopen_note! {
 
 /// ROCm 5.0 numbered the device attributes anew.
 const OLDEST_RELEASE: (c_int, c_int) = (5, 0);
+/// HIP 6.3 crashes at exit on any thread that has used it but did not load it: a static destructor
+/// reads a thread-local object that is already freed. 6.1 is sound, and the releases between and
+/// after have not been tried.
+const CRASHES_AT_EXIT: Range<(c_int, c_int)> = (6, 2)..(7, 0);
+
+const KEPT: &str = "as does every call since a fault on one of this process's GPUs";
 
 /// A started HIP runtime.
 #[derive(Clone)]
@@ -45,11 +52,13 @@ impl Driver {
         let mut driver = Self { api, release: (0, 0), file: library.file_of("hipInit"), host };
         let mut version = 0;
         // SAFETY: the pointer is to a local.
-        unsafe {
-            driver.check(api.hipInit(0))?;
-            driver.check(api.hipRuntimeGetVersion(&mut version))?;
-        }
+        let (started, told) = unsafe { (api.hipInit(0), api.hipRuntimeGetVersion(&mut version)) };
         driver.release = (version / 10_000_000, version / 100_000 % 100);
+        // The crash needs no GPU, and without one HIP may not tell its release.
+        if version == 0 || CRASHES_AT_EXIT.contains(&driver.release) {
+            library.renew_thread_locals_at_exit();
+        }
+        driver.check(started).and(driver.check(told))?;
         if driver.release < OLDEST_RELEASE {
             let message = format!("{} is too old: 5.0 or later is needed", driver.name());
             return Err(Error::new(status::BAD_DRIVER, message));
@@ -89,8 +98,17 @@ impl Driver {
         if returned.value == hipSuccess { Ok(()) } else { Err(self.error(returned)) }
     }
 
+    /// Whether a kernel's fault makes HIP fail every later call, where earlier releases abort.
+    pub fn keeps_queue_errors(&self) -> bool {
+        self.release >= (7, 0)
+    }
+
     #[cold]
-    fn error(&self, Returned { function, value: code }: Returned<hipError_t>) -> Error {
+    pub fn error(&self, Returned { function, value: code }: Returned<hipError_t>) -> Error {
+        // A kept error has one of the codes of ordinary failures, but this call has no other.
+        // SAFETY: the pointer is to a temporary.
+        let is_kept =
+            self.keeps_queue_errors() && unsafe { self.api.hipGetDevice(&mut 0) }.value == code;
         self.forget_error();
         // SAFETY: HIP gives static text.
         let name = unsafe {
@@ -98,17 +116,22 @@ impl Driver {
             if name.is_null() { c"error" } else { CStr::from_ptr(name) }
         };
         let message = format!("{function} failed with {} ({code})", name.to_string_lossy());
-        Error::new(status_of(function, code), message).with_vendor_code(code.into())
+        let error = match status_of(function, code) {
+            status @ (status::NO_DEVICE | status::BAD_DRIVER) => Error::new(status, message),
+            _ if is_kept => Error::new(status::DEVICE_LOST, format_args!("{message}, {KEPT}")),
+            status => Error::new(status, message),
+        };
+        error.with_vendor_code(code.into())
     }
 
     /// Clears the thread's last error, which the application would take for one of its own.
-    fn forget_error(&self) {
+    pub fn forget_error(&self) {
         // SAFETY: it takes no argument.
         _ = unsafe { self.api.hipGetLastError() };
     }
 
     /// Logs a failure that no call can report. That of a lost device is no news.
-    fn warn(&self, result: Result<()>) {
+    pub fn warn(&self, result: Result<()>) {
         if let Some(error) = result.err().filter(|error| error.status() != status::DEVICE_LOST) {
             self.host.log(LOG_WARN, error);
         }
@@ -149,13 +172,19 @@ fn status_of(function: &str, code: hipError_t) -> Status {
             | hipErrorLaunchFailure,
         ) => status::DEVICE_LOST,
         // Of an allocation only the length can be invalid, and of a look-up only the name.
-        (_, hipErrorOutOfMemory) | ("hipMalloc" | "hipHostMalloc", hipErrorInvalidValue) => {
+        (_, hipErrorOutOfMemory)
+        | ("hipMalloc" | "hipHostMalloc" | "hipMallocManaged", hipErrorInvalidValue) => {
             status::OUT_OF_MEMORY
         }
         (
             "hipModuleGetFunction" | "hipModuleGetGlobal",
             hipErrorNotFound | hipErrorInvalidValue,
         ) => status::NOT_FOUND,
+        (
+            "hipHostRegister" | "hipHostGetDevicePointer" | "hipDeviceSetLimit",
+            hipErrorInvalidValue,
+        ) => status::INVALID_ARGUMENT,
+        (_, hipErrorUnsupportedLimit | hipErrorNotSupported) => status::UNSUPPORTED,
         (_, hipErrorNoBinaryForGpu) => status::WRONG_ARCHITECTURE,
         (
             _,
@@ -166,83 +195,5 @@ fn status_of(function: &str, code: hipError_t) -> Status {
         )
         | ("hipModuleLoadData", hipErrorInvalidValue) => status::INVALID_IMAGE,
         _ => status::FAILED,
-    }
-}
-
-/// One device, on which calls are made whichever is the thread's current one.
-pub struct Context {
-    /// A copy, so that a launch finds the functions without following another pointer.
-    pub driver: Driver,
-    pub ordinal: c_int,
-}
-
-impl Context {
-    /// Makes one call on this device, and then restores the caller's (GPU-01).
-    #[inline]
-    pub fn call(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
-        let _restore = self.enter().map_err(|failed| self.driver.error(failed))?;
-        self.driver.check(call(&self.driver.api))
-    }
-
-    /// Makes one call that tells whether work has finished.
-    #[inline]
-    pub fn query(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<bool> {
-        let _restore = self.enter().map_err(|failed| self.driver.error(failed))?;
-        let returned = call(&self.driver.api);
-        if returned.value != hipErrorNotReady {
-            return self.driver.check(returned).map(|()| true);
-        }
-        // Before ROCm 7 this too became the last error. From 7 on, the last error is still the
-        // application's own, and must stay.
-        if self.driver.release < (7, 0) {
-            self.driver.forget_error();
-        }
-        Ok(false)
-    }
-
-    /// Makes one call that waits for work or ends an object, even if the device cannot be made
-    /// current. Skipping it would leak, or free memory under running work, and HIP can tell the
-    /// device from the object.
-    #[inline]
-    pub fn insist(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
-        let _restore = self.enter().inspect_err(|_| self.driver.forget_error());
-        self.driver.check(call(&self.driver.api))
-    }
-
-    /// As [`insist`](Self::insist), for a destructor.
-    pub fn discard(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) {
-        self.driver.warn(self.insist(call));
-    }
-
-    #[inline]
-    fn enter(&self) -> Result<Option<Restore<'_>>, Returned<hipError_t>> {
-        let succeeded = |it: Returned<_>| if it.value == hipSuccess { Ok(()) } else { Err(it) };
-        let mut current = 0;
-        // SAFETY: the pointer is to a local.
-        succeeded(unsafe { self.driver.api.hipGetDevice(&mut current) })?;
-        if current == self.ordinal {
-            return Ok(None);
-        }
-        // SAFETY: the ordinal is below the count.
-        succeeded(unsafe { self.driver.api.hipSetDevice(self.ordinal) })?;
-        Ok(Some(Restore { driver: &self.driver, ordinal: current }))
-    }
-}
-
-/// Makes the caller's device current again. A failure is only logged: the call before it has had
-/// its effect, and the caller must learn of that.
-struct Restore<'a> {
-    driver: &'a Driver,
-    ordinal: c_int,
-}
-
-impl Drop for Restore<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: HIP gave this ordinal.
-        let returned = unsafe { self.driver.api.hipSetDevice(self.ordinal) };
-        if returned.value != hipSuccess {
-            self.driver.warn(self.driver.check(returned));
-        }
     }
 }

@@ -1,11 +1,14 @@
 //! Device and pinned memory. Tenon's addresses are HIP's pointers.
 
+use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::Ordering::SeqCst;
 
-use tenon_sdk::{Memory, MemoryInfo, MemoryKind, Result};
+use tenon_plugin_support::{Returned, allocation_length, drain};
+use tenon_sdk::{Memory, MemoryInfo, MemoryKind, Result, Streams};
 
 use crate::device::Gpu;
-use crate::driver::api::{hipHostMallocCoherent, hipHostMallocMapped, hipHostMallocPortable};
+use crate::driver::api::*;
 use crate::stream::Stream;
 
 /// Unless it is asked for, the environment decides whether a running kernel sees the host's writes.
@@ -13,26 +16,27 @@ const PINNED: u32 = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocC
 
 impl Memory for Gpu {
     fn allocate(&self, kind: MemoryKind, length: u64) -> Result<u64> {
-        let length = tenon_plugin_support::allocation_length(length)?;
-        let mut pointer = ptr::null_mut();
+        let (mut pointer, length) = (ptr::null_mut(), allocation_length(length)?);
         // SAFETY: the pointer is to a local.
-        self.context.call(|hip| unsafe {
+        unsafe {
             match kind {
-                MemoryKind::Device => hip.hipMalloc(&mut pointer, length),
-                MemoryKind::Pinned => hip.hipHostMalloc(&mut pointer, length, PINNED),
+                MemoryKind::Device => self.context.call(|hip| hip.hipMalloc(&mut pointer, length)),
+                MemoryKind::Pinned => {
+                    self.map(|hip| hip.hipHostMalloc(&mut pointer, length, PINNED))
+                }
             }
-        })?;
+        }?;
         Ok(pointer as u64)
     }
 
     unsafe fn free(&self, kind: MemoryKind, address: u64, _: u64) -> Result<()> {
         // SAFETY: the caller vouches that this is an unused allocation of that kind.
-        self.context.insist(|hip| unsafe {
+        unsafe {
             match kind {
-                MemoryKind::Device => hip.hipFree(address as _),
-                MemoryKind::Pinned => hip.hipHostFree(address as _),
+                MemoryKind::Device => self.release_memory(|hip| hip.hipFree(address as _)),
+                MemoryKind::Pinned => self.unmap(|hip| hip.hipHostFree(address as _)),
             }
-        })
+        }
     }
 
     unsafe fn copy_to_device(
@@ -42,9 +46,16 @@ impl Memory for Gpu {
         from: *const u8,
         length: usize,
     ) -> Result<()> {
-        let (to, from, stream) = (to as _, from.cast_mut().cast(), stream.raw());
-        // SAFETY: the caller vouches for both ranges. HIP only reads the source.
-        self.context.call(|hip| unsafe { hip.hipMemcpyHtoDAsync(to, from, length, stream) })
+        let mut pieces = self.context.mapped.registrations.split(from.addr(), length);
+        self.drain_on_failure(stream, || {
+            pieces.try_for_each(|(at, length)| {
+                let (to, from) = ((to + at as u64) as _, from.wrapping_add(at).cast_mut().cast());
+                // SAFETY: the caller vouches for both ranges. HIP only reads the source.
+                self.context.check(self.copy_with_host(stream, from, |hip, on| unsafe {
+                    hip.hipMemcpyHtoDAsync(to, from, length, on)
+                })?)
+            })
+        })
     }
 
     unsafe fn copy_to_host(
@@ -54,9 +65,16 @@ impl Memory for Gpu {
         from: u64,
         length: usize,
     ) -> Result<()> {
-        let (to, from, stream) = (to.cast(), from as _, stream.raw());
-        // SAFETY: the caller vouches for both ranges.
-        self.context.call(|hip| unsafe { hip.hipMemcpyDtoHAsync(to, from, length, stream) })
+        let mut pieces = self.context.mapped.registrations.split(to.addr(), length);
+        self.drain_on_failure(stream, || {
+            pieces.try_for_each(|(at, length)| {
+                let (to, from) = (to.wrapping_add(at).cast(), (from + at as u64) as _);
+                // SAFETY: the caller vouches for both ranges.
+                self.context.check(self.copy_with_host(stream, to, |hip, on| unsafe {
+                    hip.hipMemcpyDtoHAsync(to, from, length, on)
+                })?)
+            })
+        })
     }
 
     unsafe fn copy_on_device(
@@ -66,15 +84,13 @@ impl Memory for Gpu {
         from: u64,
         length: usize,
     ) -> Result<()> {
-        let (to, from, stream) = (to as _, from as _, stream.raw());
         // SAFETY: the caller vouches for both ranges.
-        self.context.call(|hip| unsafe { hip.hipMemcpyDtoDAsync(to, from, length, stream) })
+        stream.queue(|hip, on| unsafe { hip.hipMemcpyDtoDAsync(to as _, from as _, length, on) })
     }
 
     unsafe fn fill(&self, stream: &Stream, to: u64, value: u8, length: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
-        self.context
-            .call(|hip| unsafe { hip.hipMemsetD8Async(to as _, value, length, stream.raw()) })
+        stream.queue(|hip, on| unsafe { hip.hipMemsetD8Async(to as _, value, length, on) })
     }
 
     fn memory_info(&self) -> Result<MemoryInfo> {
@@ -82,5 +98,69 @@ impl Memory for Gpu {
         // SAFETY: the pointers are to locals.
         self.context.call(|hip| unsafe { hip.hipMemGetInfo(&mut free, &mut total) })?;
         Ok(MemoryInfo::new(free as u64, total as u64))
+    }
+}
+
+impl Gpu {
+    /// Makes a call that lets kernels reach some host memory.
+    pub fn map(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
+        self.context.call(call).inspect(|()| _ = self.context.mapped.count.fetch_add(1, SeqCst))
+    }
+
+    /// Makes the call that undoes one of [`map`](Self::map).
+    pub fn unmap(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
+        self.release_memory(call).inspect(|()| _ = self.context.mapped.count.fetch_sub(1, SeqCst))
+    }
+
+    /// Makes one call that copies to or from `host`, and gives what HIP returned.
+    ///
+    /// A copy with pageable memory is synchronous, but ROCm 7 gives up its wait after a fault. So
+    /// there the copy runs alone on its stream, and a kernel's fault never finds it unfinished.
+    pub fn copy_with_host(
+        &self,
+        stream: &Stream,
+        host: *mut c_void,
+        call: impl FnOnce(&Api, hipStream_t) -> Returned<hipError_t>,
+    ) -> Result<Returned<hipError_t>> {
+        let alone = self.context.driver.keeps_queue_errors() && self.is_pageable(host)?;
+        if alone {
+            self.sync_stream(stream)?;
+        }
+        let returned =
+            self.context.enter(|hip| stream.queue.submit_host_copy(|on| call(hip, on)))?;
+        if alone && returned.value == hipSuccess {
+            self.sync_stream(stream)?;
+        }
+        Ok(returned)
+    }
+
+    /// Runs calls that use host memory. If they fail, none of their work is left on the stream.
+    pub fn drain_on_failure(
+        &self,
+        stream: &Stream,
+        calls: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let before = stream.queue.progress.latest();
+        calls().inspect_err(|_| {
+            if stream.queue.progress.latest() != before {
+                drain(self, stream);
+            }
+        })
+    }
+
+    /// Whether HIP has neither pinned nor registered the memory at an address.
+    pub fn is_pageable(&self, host: *const c_void) -> Result<bool> {
+        let (driver, mut attributes) = (&self.context.driver, hipPointerAttribute_t::default());
+        // SAFETY: HIP only looks `host` up, and the other pointer is to a local.
+        let returned = unsafe { driver.api.hipPointerGetAttributes(&mut attributes, host) };
+        // ROCm 5 says so by failing, and numbers the kinds of memory otherwise.
+        if driver.release < (6, 0) && returned.value == hipErrorInvalidValue {
+            driver.forget_error();
+            return Ok(true);
+        }
+        self.context.check(returned)?;
+        let bytes = attributes.map(u64::to_ne_bytes);
+        let kind = &bytes.as_flattened()[MEMORY_TYPE_OFFSET..];
+        Ok(driver.release >= (6, 0) && kind.starts_with(&hipMemoryTypeUnregistered.to_ne_bytes()))
     }
 }

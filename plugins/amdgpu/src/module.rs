@@ -4,20 +4,14 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::Arc;
 
-use tenon_formats::image::{self, Contents, DriverCopy, Image, Member, Target};
+use tenon_formats::image::{Contents, DriverCopy};
 use tenon_plugin_support::Handle;
-use tenon_plugin_support::image::{copy, load_failure, lookup_failure, refusal};
+use tenon_plugin_support::image::{copy, lookup_failure};
 use tenon_sdk::{Error, Modules, Result, status};
 
+use crate::context::Context;
 use crate::device::Gpu;
-use crate::driver::{Context, Driver};
-
-/// Earlier releases match no generic target.
-const GENERIC_TARGETS_SINCE: (i32, i32) = (6, 4);
-
-/// The driver is still asked, since that variable makes it read `.dynsym`. Its code says nothing.
-const STRIPPED: &str = "the code object is stripped, and ROCm needs its .symtab: link it without \
-    --strip-all, or set LOADER_USE_DYNSYM=1";
+use crate::image::{self, Code};
 
 pub struct Module {
     pub handle: Handle,
@@ -28,52 +22,56 @@ pub struct Module {
     _image: DriverCopy,
 }
 
-/// Parses an image that suits a device, and leaves out what this release of HIP cannot load.
-pub fn loadable<'a>(bytes: &'a [u8], driver: &Driver, device: &image::Device) -> Result<Image<'a>> {
-    let is_generic = |member: &Member| matches!(&member.target, Target::Gfx(it) if it.is_generic());
-    let mut image = Image::parse(bytes).map_err(refusal)?;
-    let best = image.select(device).map_err(refusal)?.member;
-    if is_generic(best) && driver.release < GENERIC_TARGETS_SINCE {
-        let mismatch = image.wrong_architecture(device);
-        image.members.retain(|member| !is_generic(member));
-        if image.select(device).is_err() {
-            let ((major, minor), name) = (GENERIC_TARGETS_SINCE, driver.name());
-            let message =
-                format!("{mismatch}: generic targets need HIP {major}.{minor}, not {name}");
-            return Err(Error::new(status::WRONG_ARCHITECTURE, message));
+impl Module {
+    /// Refuses a name that is not in the image as `what`. HIP aborts if it is there as something
+    /// else: a device function opened as a kernel, or a kernel's descriptor as a global.
+    pub fn expect(
+        &self,
+        what: &str,
+        name: &CStr,
+        has: impl FnOnce(&Contents, &[u8]) -> bool,
+    ) -> Result<()> {
+        let bytes = name.to_bytes();
+        if self.contents.as_ref().map_or(!bytes.ends_with(b".kd"), |contents| has(contents, bytes))
+        {
+            return Ok(());
         }
+        Err(Error::new(status::NOT_FOUND, format_args!("the module has no {what} {name:?}")))
     }
-    Ok(image)
 }
 
 impl Modules for Gpu {
     type Module = Module;
 
     unsafe fn load_module(&self, bytes: &[u8]) -> Result<Module> {
-        let image = loadable(bytes, &self.context.driver, &self.architecture)?;
-        let member = image.select(&self.architecture).map_err(refusal)?.member;
-        let contents = member.contents().map_err(refusal)?;
-        // HIP gets the member alone, so that it loads the code whose parameters were read here.
-        let copy = copy(if member.opaque { bytes } else { member.bytes })?;
+        let bytes = image::decompressed(bytes)?;
+        let Code { member, contents, .. } =
+            image::choose(&bytes, &self.context.driver, &self.architecture)?;
+        // HIP gets the member alone, so that it loads the code that was read here.
+        let copy = copy(if member.opaque { &bytes } else { member.bytes })?;
 
         let mut module = ptr::null_mut();
         // SAFETY: the copy is whole, and lasts as long as the module.
         let loaded =
             self.context.call(|hip| unsafe { hip.hipModuleLoadData(&mut module, copy.as_ptr()) });
         loaded.map_err(|error| {
-            let blames_image =
-                ![status::DEVICE_LOST, status::OUT_OF_MEMORY].contains(&error.status());
-            if blames_image && member.is_stripped() {
-                let stripped =
-                    Error::new(status::INVALID_IMAGE, format_args!("{STRIPPED} ({error})"));
-                return stripped.with_vendor_code(error.vendor_code());
-            }
-            load_failure(error, &image, &self.architecture, "")
+            // HIP's code does not say what it disliked, and the target is known to suit.
+            let version = member.code_object_version().map(|it| format!(" of version {it}"));
+            let message = format!(
+                "{} does not load the {}{} for {} on {}: {error}",
+                self.context.driver.name(),
+                member.format,
+                version.unwrap_or_default(),
+                member.target,
+                self.architecture,
+            );
+            Error::new(error.status(), message).with_vendor_code(error.vendor_code())
         })?;
         Ok(Module { handle: Handle(module), contents, context: self.context.clone(), _image: copy })
     }
 
     fn find_global(&self, module: &Module, name: &CStr) -> Result<(u64, u64)> {
+        module.expect("global", name, |contents, name| contents.global(name).is_some())?;
         let (mut address, mut length) = (ptr::null_mut(), 0);
         // SAFETY: the module is live, and the pointers are to locals.
         let found = self.context.call(|hip| unsafe {
@@ -87,6 +85,6 @@ impl Modules for Gpu {
 impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: this is the handle's last use.
-        self.context.discard(|hip| unsafe { hip.hipModuleUnload(self.handle.0) });
+        self.context.release_or_warn(|hip| unsafe { hip.hipModuleUnload(self.handle.0) });
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use tenon_formats::image;
+use tenon_plugin_support::Registrations;
 use tenon_sdk::{Device, Result};
 
-use crate::driver::Context;
+use crate::context::Context;
 use crate::stream::Stream;
 
 pub struct Gpu {
@@ -13,6 +14,8 @@ pub struct Gpu {
     pub context: Arc<Context>,
     pub architecture: image::Device,
     pub shared_memory: SharedMemory,
+    /// The instance's. A registration lasts only as long as the context in which it was made.
+    pub registrations: Arc<Registrations<Arc<Context>>>,
 }
 
 /// The bytes of shared memory that a block may have, static and dynamic together.
@@ -28,6 +31,6 @@ impl Device for Gpu {
     }
 
     fn native_stream(&self, stream: &Stream) -> Result<u64> {
-        Ok(stream.raw() as u64)
+        Ok(stream.lend() as u64)
     }
 }

@@ -1,4 +1,4 @@
-//! Binds `libcuda`, says what its codes mean, and makes calls in a device's context.
+//! Binds `libcuda`, and says what its codes mean.
 
 pub mod api;
 
@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_int};
 use std::ptr;
 
 use api::*;
-use tenon_plugin_support::{Handle, Library, Returned};
+use tenon_plugin_support::{Library, Returned};
 use tenon_sdk::abi::{LOG_WARN, Status};
 use tenon_sdk::{Error, Host, Result, status};
 
@@ -66,7 +66,7 @@ impl Driver {
     }
 
     #[cold]
-    fn error(&self, Returned { function, value: code }: Returned<CUresult>) -> Error {
+    pub fn error(&self, Returned { function, value: code }: Returned<CUresult>) -> Error {
         let mut name = ptr::null();
         // SAFETY: the driver gives static text, or for a code that it does not know, nothing.
         let name = unsafe {
@@ -90,13 +90,13 @@ fn status_of(function: &str, code: CUresult) -> Status {
     match (function, code) {
         ("cuInit" | "cuDeviceGetCount", CUDA_ERROR_NO_DEVICE) => status::NO_DEVICE,
         ("cuInit" | "cuDriverGetVersion" | "cuDeviceGetCount", _) => status::BAD_DRIVER,
-        // After these, every call in the context fails. The first comes at exit, and as a lost device
-        // it is harmless to whatever is being released (GPU-04).
+        // After these, every call in the context fails and none of its work runs. The first two come
+        // at exit and in a forked child, and as a lost device they are harmless to whatever is being
+        // released (GPU-04).
         (
             _,
             CUDA_ERROR_DEINITIALIZED
-            | CUDA_ERROR_ECC_UNCORRECTABLE
-            | CUDA_ERROR_NVLINK_UNCORRECTABLE
+            | CUDA_ERROR_NOT_INITIALIZED
             | CUDA_ERROR_CONTAINED
             | CUDA_ERROR_ILLEGAL_ADDRESS
             | CUDA_ERROR_LAUNCH_TIMEOUT
@@ -104,21 +104,31 @@ fn status_of(function: &str, code: CUresult) -> Status {
             | CUDA_ERROR_ASSERT
             | CUDA_ERROR_HARDWARE_STACK_ERROR..=CUDA_ERROR_LAUNCH_FAILED
             | CUDA_ERROR_TENSOR_MEMORY_LEAK
-            | CUDA_ERROR_MPS_CLIENT_TERMINATED
-            | CUDA_ERROR_EXTERNAL_DEVICE,
+            | CUDA_ERROR_MPS_CLIENT_TERMINATED,
         ) => status::DEVICE_LOST,
         // Some drivers say this when the system will not map or pin so much.
         ("cuMemHostAlloc", CUDA_ERROR_OPERATING_SYSTEM) => status::OUT_OF_MEMORY,
         // Of an allocation only the length can be invalid, and of a look-up only the name.
         (_, CUDA_ERROR_OUT_OF_MEMORY)
-        | ("cuMemAlloc_v2" | "cuMemHostAlloc", CUDA_ERROR_INVALID_VALUE) => status::OUT_OF_MEMORY,
+        | ("cuMemAlloc_v2" | "cuMemHostAlloc" | "cuMemAllocManaged", CUDA_ERROR_INVALID_VALUE) => {
+            status::OUT_OF_MEMORY
+        }
         (
             "cuModuleGetFunction" | "cuModuleGetGlobal_v2",
             CUDA_ERROR_NOT_FOUND | CUDA_ERROR_INVALID_VALUE,
         ) => status::NOT_FOUND,
-        ("cuLaunchKernel", CUDA_ERROR_INVALID_VALUE | CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) => {
-            status::INVALID_LAUNCH
-        }
+        (
+            "cuLaunchKernel",
+            CUDA_ERROR_INVALID_VALUE
+            | CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+            | CUDA_ERROR_INVALID_CLUSTER_SIZE,
+        ) => status::INVALID_LAUNCH,
+        (_, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
+        | ("cuMemHostRegister_v2", CUDA_ERROR_OPERATING_SYSTEM)
+        | (
+            "cuMemHostRegister_v2" | "cuMemHostGetDevicePointer_v2" | "cuCtxSetLimit",
+            CUDA_ERROR_INVALID_VALUE,
+        ) => status::INVALID_ARGUMENT,
         (_, CUDA_ERROR_NO_BINARY_FOR_GPU) => status::WRONG_ARCHITECTURE,
         (
             _,
@@ -133,10 +143,25 @@ fn status_of(function: &str, code: CUresult) -> Status {
             _,
             CUDA_ERROR_JIT_COMPILER_NOT_FOUND
             | CUDA_ERROR_UNSUPPORTED_PTX_VERSION
-            | CUDA_ERROR_JIT_COMPILATION_DISABLED,
+            | CUDA_ERROR_JIT_COMPILATION_DISABLED
+            | CUDA_ERROR_UNSUPPORTED_DEVSIDE_SYNC
+            | CUDA_ERROR_UNSUPPORTED_LIMIT
+            | CUDA_ERROR_NOT_SUPPORTED,
         ) => status::UNSUPPORTED,
         _ => status::FAILED,
     }
+}
+
+/// Whether a code may be that of one failed call, or of a context that is ruined for good. A GPU that
+/// has dropped off the bus gives the last of these.
+pub fn may_be_sticky(code: CUresult) -> bool {
+    matches!(
+        code,
+        CUDA_ERROR_ECC_UNCORRECTABLE
+            | CUDA_ERROR_NVLINK_UNCORRECTABLE
+            | CUDA_ERROR_EXTERNAL_DEVICE
+            | CUDA_ERROR_UNKNOWN
+    )
 }
 
 fn advice(function: &str, code: CUresult) -> &'static str {
@@ -146,91 +171,9 @@ fn advice(function: &str, code: CUresult) -> &'static str {
             ": libcuda.so.1 does not match the kernel module"
         }
         (_, CUDA_ERROR_UNSUPPORTED_PTX_VERSION) => ": the PTX is newer than the driver",
-        ("cuInit", CUDA_ERROR_NOT_INITIALIZED) => ": was CUDA started before this process forked?",
+        (_, CUDA_ERROR_NOT_INITIALIZED) => ": was CUDA started before this process forked?",
+        (_, CUDA_ERROR_DEVICE_UNAVAILABLE) => ": the GPU's compute mode keeps this process out",
+        (_, CUDA_ERROR_SYSTEM_NOT_READY) => ": is NVIDIA's fabric manager running?",
         _ => "",
-    }
-}
-
-/// A reference to a device's primary context.
-pub struct Context {
-    /// A copy, so that a launch finds the functions without following another pointer.
-    pub driver: Driver,
-    pub device: CUdevice,
-    pub handle: Handle,
-}
-
-impl Context {
-    pub fn retain(driver: &Driver, device: CUdevice) -> Result<Self> {
-        let mut handle = ptr::null_mut();
-        // SAFETY: the pointer is to a local.
-        driver.check(unsafe { driver.api.cuDevicePrimaryCtxRetain(&mut handle, device) })?;
-        Ok(Self { driver: driver.clone(), device, handle: Handle(handle) })
-    }
-
-    /// Runs `calls` with this context current, and then restores the caller's (GPU-01).
-    #[inline]
-    pub fn enter<T>(&self, calls: impl FnOnce(&Api) -> T) -> Result<T> {
-        self.driver.check(self.push())?;
-        let _pop = Pop(self);
-        Ok(calls(&self.driver.api))
-    }
-
-    /// Makes one call in this context.
-    #[inline]
-    pub fn call(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<()> {
-        self.driver.check(self.enter(call)?)
-    }
-
-    /// Makes one call that tells whether work has finished.
-    #[inline]
-    pub fn query(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<bool> {
-        match self.enter(call)? {
-            Returned { value: CUDA_ERROR_NOT_READY, .. } => Ok(false),
-            returned => self.driver.check(returned).map(|()| true),
-        }
-    }
-
-    /// Makes one call that waits for work or ends an object, even if the context cannot be made
-    /// current. Skipping it would leak, or free memory under running work, and the driver can
-    /// tell the context from the object.
-    #[inline]
-    pub fn insist(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) -> Result<()> {
-        let _pop = (self.push().value == CUDA_SUCCESS).then(|| Pop(self));
-        self.driver.check(call(&self.driver.api))
-    }
-
-    /// As [`insist`](Self::insist), for a destructor.
-    pub fn discard(&self, call: impl FnOnce(&Api) -> Returned<CUresult>) {
-        self.driver.warn(self.insist(call));
-    }
-
-    #[inline]
-    fn push(&self) -> Returned<CUresult> {
-        // SAFETY: the context is retained.
-        unsafe { self.driver.api.cuCtxPushCurrent_v2(self.handle.0) }
-    }
-}
-
-impl Drop for Context {
-    fn drop(&mut self) {
-        // SAFETY: this ends the reference that `retain` took.
-        let returned = unsafe { self.driver.api.cuDevicePrimaryCtxRelease_v2(self.device) };
-        self.driver.warn(self.driver.check(returned));
-    }
-}
-
-/// Pops a context that was pushed. A failure is only logged: the call between the two has had its
-/// effect, and the caller must learn of that.
-struct Pop<'a>(&'a Context);
-
-impl Drop for Pop<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        let driver = &self.0.driver;
-        // SAFETY: this thread pushed the context, and the pointer is to a temporary.
-        let returned = unsafe { driver.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
-        if returned.value != CUDA_SUCCESS {
-            driver.warn(driver.check(returned));
-        }
     }
 }

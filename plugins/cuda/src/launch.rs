@@ -1,9 +1,9 @@
 //! Kernels and launches. A launch takes no lock, and as a rule allocates nothing.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 
-use tenon_plugin_support::image::{check_signature, lookup_failure};
+use tenon_plugin_support::image::{check_signature, layout, lookup_failure, unknown_layout};
 use tenon_plugin_support::{Handle, KernelLimits};
 use tenon_sdk::{KernelInfo, Kernels, Launch, Result, Signature};
 
@@ -31,13 +31,7 @@ impl Kernels for Gpu {
     type Kernel = Kernel;
 
     fn open_kernel(&self, module: &Module, signature: &Signature) -> Result<Kernel> {
-        let (mut function, name) = (ptr::null_mut(), signature.name());
-        // SAFETY: the module is live, and the pointer is to a local.
-        let found = self.context.call(|cu| unsafe {
-            cu.cuModuleGetFunction(&mut function, module.handle.0, name.as_ptr())
-        });
-        found.map_err(|error| lookup_failure(error, "kernel", name))?;
-
+        let function = self.function(module, signature.name())?;
         let told = check_signature(module.contents.as_ref(), signature)?;
         if told.is_none()
             && let Some(layout) = self.driver_layout(function)?
@@ -51,7 +45,17 @@ impl Kernels for Gpu {
             }
             size => Passing::Packed(size as usize),
         };
-        Ok(Kernel { function: Handle(function), limits: self.raise_limits(function)?, passing })
+        let limits = self.raise_limits(function, told.and_then(|kernel| kernel.required_block))?;
+        Ok(Kernel { function: Handle(function), limits, passing })
+    }
+
+    fn kernel_layout(&self, module: &Module, name: &CStr) -> Result<Vec<(u32, u32)>> {
+        match layout(module.contents.as_ref(), name) {
+            Some(layout) => Ok(layout),
+            None => self
+                .driver_layout(self.function(module, name)?)?
+                .ok_or_else(|| unknown_layout(name)),
+        }
     }
 
     #[inline]
@@ -79,10 +83,10 @@ impl Kernels for Gpu {
         };
         // The SDK has held the grid to the device's limits, which fit an `int`.
         let ([x, y, z], [w, h, d]) = (launch.grid.map(|it| it as u32), launch.block);
-        let (function, shared, stream) = (kernel.function.0, launch.shared_size, stream.raw());
+        let (function, shared) = (kernel.function.0, launch.shared_size);
         // SAFETY: the caller vouches for the kernel. The driver copies the arguments at once.
-        self.context.call(|cu| unsafe {
-            cu.cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, params, extra)
+        stream.queue(|cu, on| unsafe {
+            cu.cuLaunchKernel(function, x, y, z, w, h, d, shared, on, params, extra)
         })
     }
 
@@ -109,22 +113,31 @@ impl Kernels for Gpu {
 }
 
 impl Gpu {
+    fn function(&self, module: &Module, name: &CStr) -> Result<CUfunction> {
+        let mut function = ptr::null_mut();
+        // SAFETY: the module is live, and the pointer is to a local.
+        let found = self.context.call(|cu| unsafe {
+            cu.cuModuleGetFunction(&mut function, module.handle.0, name.as_ptr())
+        });
+        found.map(|()| function).map_err(|error| lookup_failure(error, "kernel", name))
+    }
+
     /// The offset and size of each parameter, if the driver tells how many there are. Asking for an
     /// index past that count is not allowed.
     fn driver_layout(&self, function: CUfunction) -> Result<Option<Vec<(u32, u32)>>> {
-        let driver = &self.context.driver;
-        self.context.enter(|cu| {
+        let context = &self.context;
+        context.enter(|cu| {
             let mut count = 0;
             // SAFETY: the function is live, and the pointer is to a local.
             let counted = unsafe { cu.cuFuncGetParamCount(function, &mut count) };
             let Some(counted) = counted else { return Ok(None) };
-            driver.check(counted)?;
+            context.check(counted)?;
             let param = |index| {
                 let (mut offset, mut size) = (0, 0);
                 // SAFETY: the index is below the count, and the pointers are to locals.
                 let returned =
                     unsafe { cu.cuFuncGetParamInfo(function, index, &mut offset, &mut size) };
-                let told = returned.map(|returned| driver.check(returned)).transpose()?;
+                let told = returned.map(|returned| context.check(returned)).transpose()?;
                 Ok(told.map(|()| (offset as u32, size as u32)))
             };
             (0..count).map(param).collect()
@@ -133,7 +146,11 @@ impl Gpu {
 
     /// Lets a kernel have all of the device's shared memory, once, so that launches on different
     /// threads never race to raise its limit.
-    fn raise_limits(&self, function: CUfunction) -> Result<KernelLimits> {
+    fn raise_limits(
+        &self,
+        function: CUfunction,
+        required_block: Option<[u32; 3]>,
+    ) -> Result<KernelLimits> {
         let (mut threads, mut declared) = (0, 0);
         for (attribute, value) in [
             (CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &mut threads),
@@ -149,6 +166,6 @@ impl Gpu {
             // SAFETY: the function is live.
             self.context.call(|cu| unsafe { cu.cuFuncSetAttribute(function, limit, value) })?;
         }
-        Ok(KernelLimits { block_threads: threads as u32, shared_size })
+        Ok(KernelLimits { block_threads: threads as u32, shared_size, required_block })
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use tenon_plugin_support::drain;
 use tenon_sdk::{Memory, MemoryInfo, MemoryKind, Result};
 
 use crate::device::Gpu;
@@ -28,7 +29,7 @@ impl Memory for Gpu {
 
     unsafe fn free(&self, kind: MemoryKind, address: u64, _: u64) -> Result<()> {
         // SAFETY: the caller vouches that this is an unused allocation of that kind.
-        self.context.insist(|cu| unsafe {
+        self.context.release(|cu| unsafe {
             match kind {
                 MemoryKind::Device => cu.cuMemFree_v2(address),
                 MemoryKind::Pinned => cu.cuMemFreeHost(address as *mut c_void),
@@ -43,9 +44,12 @@ impl Memory for Gpu {
         from: *const u8,
         length: usize,
     ) -> Result<()> {
-        let (from, stream) = (from.cast(), stream.raw());
-        // SAFETY: the caller vouches for both ranges.
-        self.context.call(|cu| unsafe { cu.cuMemcpyHtoDAsync_v2(to, from, length, stream) })
+        let copied = self.registrations.split(from.addr(), length).try_for_each(|(at, length)| {
+            let (to, from) = (to + at as u64, from.wrapping_add(at).cast());
+            // SAFETY: the caller vouches for both ranges.
+            stream.queue(|cu, on| unsafe { cu.cuMemcpyHtoDAsync_v2(to, from, length, on) })
+        });
+        copied.inspect_err(|_| drain(self, stream))
     }
 
     unsafe fn copy_to_host(
@@ -55,9 +59,12 @@ impl Memory for Gpu {
         from: u64,
         length: usize,
     ) -> Result<()> {
-        let (to, stream) = (to.cast(), stream.raw());
-        // SAFETY: the caller vouches for both ranges.
-        self.context.call(|cu| unsafe { cu.cuMemcpyDtoHAsync_v2(to, from, length, stream) })
+        let copied = self.registrations.split(to.addr(), length).try_for_each(|(at, length)| {
+            let (to, from) = (to.wrapping_add(at).cast(), from + at as u64);
+            // SAFETY: the caller vouches for both ranges.
+            stream.queue(|cu, on| unsafe { cu.cuMemcpyDtoHAsync_v2(to, from, length, on) })
+        });
+        copied.inspect_err(|_| drain(self, stream))
     }
 
     unsafe fn copy_on_device(
@@ -68,12 +75,12 @@ impl Memory for Gpu {
         length: usize,
     ) -> Result<()> {
         // SAFETY: the caller vouches for both ranges.
-        self.context.call(|cu| unsafe { cu.cuMemcpyDtoDAsync_v2(to, from, length, stream.raw()) })
+        stream.queue(|cu, on| unsafe { cu.cuMemcpyDtoDAsync_v2(to, from, length, on) })
     }
 
     unsafe fn fill(&self, stream: &Stream, to: u64, value: u8, length: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
-        self.context.call(|cu| unsafe { cu.cuMemsetD8Async(to, value, length, stream.raw()) })
+        stream.queue(|cu, on| unsafe { cu.cuMemsetD8Async(to, value, length, on) })
     }
 
     fn memory_info(&self) -> Result<MemoryInfo> {

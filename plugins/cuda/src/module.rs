@@ -9,8 +9,8 @@ use tenon_plugin_support::image::{copy, load_failure, lookup_failure, refusal};
 use tenon_plugin_support::{Handle, c_text};
 use tenon_sdk::{Modules, Result};
 
+use crate::context::Context;
 use crate::device::Gpu;
-use crate::driver::Context;
 use crate::driver::api::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
 
 const LOG_CAPACITY: usize = 16 << 10;
@@ -60,11 +60,20 @@ impl Modules for Gpu {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let driver = &self.context.driver;
-        // SAFETY: this is the handle's last use, and `enter` fails only before the call.
-        let unload = || self.context.enter(|cu| unsafe { cu.cuModuleUnload(self.handle.0) });
-        // A module is unloaded from the current context, so unlike other objects it cannot be ended
-        // without it. If a second try fails too, it stays until the primary context goes.
-        driver.warn(unload().or_else(|_| unload()).and_then(|returned| driver.check(returned)));
+        let mut called = false;
+        let mut unload = || {
+            // SAFETY: this is the handle's last use.
+            let result = self.context.call(|cu| unsafe {
+                called = true;
+                cu.cuModuleUnload(self.handle.0)
+            });
+            (called, result)
+        };
+        // A module is unloaded from the current context, so unlike other objects it cannot be freed
+        // without it. If a second try cannot enter it either, it stays until the primary context goes.
+        self.context.driver.warn(match unload() {
+            (false, _) => unload().1,
+            (true, result) => result,
+        });
     }
 }

@@ -1,22 +1,31 @@
 //! The started driver, and what it says of its devices without making a context.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 
 use tenon_formats::image::{self, Image};
-use tenon_plugin_support::c_text;
 use tenon_plugin_support::image::refusal;
-use tenon_sdk::{DeviceInfo, Host, Manifest, Platform, Result, abi};
+use tenon_plugin_support::{Registrations, c_text};
+use tenon_sdk::{DeviceInfo, Extensions, Host, Manifest, Platform, Result, abi};
 
+use crate::context::Context;
 use crate::device::{Gpu, SharedMemory};
+use crate::driver::Driver;
 use crate::driver::api::*;
-use crate::driver::{Context, Driver};
+use crate::extensions::HOST_MEMORY_CALLS;
 
 /// No attribute tells this. NVIDIA promises it of device memory, and the kit checks both kinds.
 const ALIGNMENT: u32 = 256;
+/// NVIDIA's number with the PCI-SIG.
+const VENDOR_ID: u32 = 0x10de;
+/// PTX's `%globaltimer` counts nanoseconds.
+const TIMER_FREQUENCY: u64 = 1_000_000_000;
 
 pub struct Cuda {
     driver: Driver,
     devices: Vec<CUdevice>,
+    registrations: Arc<Registrations<Arc<Context>>>,
+    extensions: Extensions<Gpu>,
 }
 
 impl Platform for Cuda {
@@ -35,7 +44,15 @@ impl Platform for Cuda {
             // SAFETY: the pointer is to a local.
             driver.check(unsafe { driver.api.cuDeviceGet(&mut device, ordinal) }).map(|()| device)
         };
-        Ok(Self { devices: (0..count).map(device).collect::<Result<_>>()?, driver })
+        let devices = (0..count).map(device).collect::<Result<_>>()?;
+        let mut cuda =
+            Self { driver, devices, registrations: Arc::default(), extensions: Extensions::new() };
+        cuda.extensions = cuda.find_extensions()?;
+        Ok(cuda)
+    }
+
+    fn standard_extensions(&self) -> Extensions<Gpu> {
+        self.extensions
     }
 
     fn driver(&self) -> String {
@@ -83,7 +100,18 @@ impl Platform for Cuda {
         info.max_block_threads = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         info.max_shared_size = self.shared_memory(index)?.most;
         info.compute_units = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        info.capabilities = abi::CAP_GLOBALS | abi::CAP_SURVIVES_FAULT;
+        info.max_allocation_size = info.memory_size;
+        info.timer_frequency = TIMER_FREQUENCY;
+        info.warp_size = get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
+        info.max_resident_threads = get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+        // NVIDIA has deprecated these two, so a later driver may not know them.
+        info.clock_mhz = get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE).unwrap_or(0) / 1000;
+        info.memory_clock_mhz = get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).unwrap_or(0) / 1000;
+        (info.vendor, info.vendor_id) = ("NVIDIA".into(), VENDOR_ID);
+        info.capabilities = abi::CAP_GLOBALS | abi::CAP_SURVIVES_FAULT | abi::CAP_FOREIGN_RANGES;
+        if get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)? != 0 {
+            info.capabilities |= abi::CAP_HOST_POINTERS;
+        }
         // Only with unified addressing is pinned memory at the same address on both sides.
         if get(CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)? != 0
             && get(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? != 0
@@ -102,12 +130,32 @@ impl Platform for Cuda {
         Ok(Gpu {
             architecture: image::Device::Sm(self.capability(index)?),
             shared_memory: self.shared_memory(index)?,
+            registrations: self.registrations.clone(),
             context: Context::retain(&self.driver, self.devices[index as usize])?.into(),
         })
     }
 }
 
 impl Cuda {
+    fn find_extensions(&self) -> Result<Extensions<Gpu>> {
+        let all_have = |attribute| -> Result<bool> {
+            let mut indices = 0..self.device_count();
+            indices.try_fold(true, |all, index| Ok(all && self.attribute(index, attribute)? != 0))
+        };
+        let host_memory = all_have(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?
+            && all_have(CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY)?
+            && HOST_MEMORY_CALLS.iter().all(|call| self.driver.api.has(call));
+        Ok(Extensions::new()
+            .host_memory(host_memory)
+            .peer_copy(true)
+            .host_callback(true)
+            // Without this, the host faults on any managed memory while any kernel runs.
+            .managed_memory(all_have(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?)
+            .strided_copy(true)
+            .pattern_fill(true)
+            .device_limits(true))
+    }
+
     fn attribute(&self, index: u32, attribute: CUdevice_attribute) -> Result<u32> {
         let (mut value, device) = (0, self.devices[index as usize]);
         // SAFETY: the pointer is to a local.

@@ -27,11 +27,13 @@ fn every_declaration_agrees_with_the_header() {
 
 #[test]
 fn each_kind_of_wrong_declaration_is_caught() {
-    use Declaration::{Constant, Function, Type};
+    use Declaration::{Constant, Field, Function, Type};
     let result = "CUresult";
     for (wrong, complaint) in [
         (Type { name: "CUdeviceptr", rust: "u32", size: 4 }, "differs"),
         (Type { name: "CUstream", rust: "u64", size: 8 }, "differs"),
+        (Field { name: "CUDA_MEMCPY2D", field: "srcY", rust: "usize", offset: 0 }, "differs"),
+        (Field { name: "CUDA_MEMCPY2D", field: "srcY", rust: "c_uint", offset: 8 }, "differs"),
         (Constant { name: "END", expression: "CU_LAUNCH_PARAM_END", value: 3 }, "differs"),
         (Function { name: "cuInit", params: &["usize"], result }, "differs"),
         (Function { name: "cuInit", params: &[], result }, "differs"),

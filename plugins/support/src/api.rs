@@ -19,7 +19,7 @@ pub struct Returned<T> {
     pub value: T,
 }
 
-/// Declares a vendor's types, constants and functions under their C names.
+/// Declares a vendor's types, structs, constants and functions under their C names.
 ///
 /// It makes a table `Api` with a method for each function; that of an optional function gives
 /// `None` where the library lacks it. With the calling crate's feature `linked`, the required
@@ -33,11 +33,16 @@ macro_rules! vendor_api {
     (
         linked = $linked:path;
         types { $($(#[$type_doc:meta])* $alias:ident = $aliased:ty;)* }
+        structs { $($record:ident { $($field:ident: $field_type:ty,)* })* }
         constants { $($constant:ident: $kind:ty = $value:expr $(=> $c_value:literal)?;)* }
         required { $(fn $needed:ident($($arg:ident: $arg_type:ty),* $(,)?) -> $result:ty;)* }
         optional { $(fn $extra:ident($($opt:ident: $opt_type:ty),* $(,)?) -> $opt_result:ty;)* }
     ) => {
         $($(#[$type_doc])* pub type $alias = $aliased;)*
+        $(
+            #[repr(C)]
+            pub struct $record { $(pub $field: $field_type,)* }
+        )*
         $(pub const $constant: $kind = $value;)*
 
         /// The vendor's functions. Each method is as unsafe as the function that it calls.
@@ -74,6 +79,12 @@ macro_rules! vendor_api {
                 }
             }
 
+            /// Whether the library has the optional function of this name.
+            #[allow(dead_code, reason = "a plugin may have no need to ask beforehand")]
+            pub fn has(&self, function: &str) -> bool {
+                [$((stringify!($extra), self.$extra.is_some())),*].contains(&(function, true))
+            }
+
             $(
                 #[inline]
                 pub unsafe fn $needed(&self, $($arg: $arg_type),*) -> $crate::Returned<$result> {
@@ -83,6 +94,7 @@ macro_rules! vendor_api {
                 }
             )*
             $(
+                #[inline]
                 pub unsafe fn $extra(
                     &self,
                     $($opt: $opt_type),*
@@ -103,6 +115,15 @@ macro_rules! vendor_api {
                     rust: stringify!($aliased),
                     size: size_of::<$alias>(),
                 },)*
+                $(
+                    Type { name: stringify!($record), rust: "[u8]", size: size_of::<$record>() },
+                    $($crate::header::Declaration::Field {
+                        name: stringify!($record),
+                        field: stringify!($field),
+                        rust: stringify!($field_type),
+                        offset: ::std::mem::offset_of!($record, $field),
+                    },)*
+                )*
                 $(Constant {
                     name: stringify!($constant),
                     expression: [$($c_value,)? stringify!($constant)][0],

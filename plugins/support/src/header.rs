@@ -6,15 +6,18 @@
 #[expect(missing_docs, reason = "the fields are the parts of a declaration")]
 pub enum Declaration {
     Type { name: &'static str, rust: &'static str, size: usize },
+    Field { name: &'static str, field: &'static str, rust: &'static str, offset: usize },
     Constant { name: &'static str, expression: &'static str, value: i64 },
     Function { name: &'static str, params: &'static [&'static str], result: &'static str },
 }
 
 impl Declaration {
-    /// The item's name.
+    /// The item's name, which for a field is that of its struct.
     pub fn name(&self) -> &'static str {
-        let (Self::Type { name, .. } | Self::Constant { name, .. } | Self::Function { name, .. }) =
-            self;
+        let (Self::Type { name, .. }
+        | Self::Field { name, .. }
+        | Self::Constant { name, .. }
+        | Self::Function { name, .. }) = self;
         name
     }
 }
@@ -38,6 +41,14 @@ pub fn assertions<'a>(declarations: impl IntoIterator<Item = &'a Declaration>) -
                 };
                 format!(
                     "sizeof({name}) == {size} && __builtin_classify_type(*({name} *)0) == {class}"
+                )
+            }
+            Declaration::Field { name, field, rust, offset } => {
+                let (actual, declared) =
+                    (format!("__typeof__((({name} *)0)->{field})"), c_type(rust));
+                format!(
+                    "__builtin_offsetof({name}, {field}) == {offset} && \
+                     __builtin_types_compatible_p({actual}, {declared})"
                 )
             }
             Declaration::Constant { expression, value, .. } => {
@@ -64,6 +75,7 @@ fn c_type(rust: &str) -> String {
         (_, Some(pointee), _) => c_type(pointee) + " const *",
         (.., "c_uint") => "unsigned".into(),
         (.., "u8") => "unsigned char".into(),
+        (.., "u16") => "unsigned short".into(),
         (.., "usize") => "size_t".into(),
         _ => rust.strip_prefix("c_").unwrap_or(rust).into(),
     }

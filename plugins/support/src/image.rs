@@ -29,6 +29,18 @@ pub fn check_signature<'a>(
     Ok(kernel)
 }
 
+/// The offset and length of each parameter of a kernel, if the image tells them.
+pub fn layout(contents: Option<&Contents>, name: &CStr) -> Option<Vec<(u32, u32)>> {
+    let params = contents?.kernel(name.to_bytes())?.params.as_ref()?;
+    Some(params.iter().map(|param| (param.offset, param.size)).collect())
+}
+
+/// The error for a kernel that must be described, since nothing tells its parameters.
+pub fn unknown_layout(name: &CStr) -> Error {
+    let message = format!("the image does not tell the parameters of {name:?}: describe them");
+    Error::new(status::UNSUPPORTED, message)
+}
+
 /// Adds to a driver's refusal of an image what its code leaves out: both architectures, and the
 /// compiler's log if there is one.
 pub fn load_failure(error: Error, image: &Image, device: &Device, log: &str) -> Error {

@@ -3,13 +3,20 @@
 use std::ffi::{CStr, OsString, c_void};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::path::PathBuf;
+use std::ptr;
 
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 use tenon_sdk::{Error, Result, status};
 
+use crate::thread_locals;
+
 /// A vendor's library. It is never closed: drivers leave threads and exit handlers behind.
 #[derive(Debug)]
-pub struct Library(ManuallyDrop<unix::Library>);
+pub struct Library {
+    handle: ManuallyDrop<unix::Library>,
+    /// Whether this thread found it not loaded yet, and so may have run its constructors.
+    loaded_here: bool,
+}
 
 impl Library {
     /// Opens the first of the sonames that loads, trying each folder in turn. The empty folder
@@ -26,7 +33,7 @@ impl Library {
         let open = |path: PathBuf, flags| {
             // SAFETY: the caller accepts the constructors.
             let library = unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL | flags) };
-            library.map(|library| Self(ManuallyDrop::new(library)))
+            library.map(|it| Self { handle: ManuallyDrop::new(it), loaded_here: flags == 0 })
         };
         if let Some(loaded) = sonames.iter().find_map(|it| open(it.into(), libc::RTLD_NOLOAD).ok())
         {
@@ -58,7 +65,8 @@ impl Library {
     /// The libraries that the plugin was linked against.
     pub fn linked() -> Self {
         // SAFETY: the pseudo-handle is only ever passed to `dlsym`, and never closed.
-        Self(ManuallyDrop::new(unsafe { unix::Library::from_raw(libc::RTLD_DEFAULT) }))
+        let handle = ManuallyDrop::new(unsafe { unix::Library::from_raw(libc::RTLD_DEFAULT) });
+        Self { handle, loaded_here: false }
     }
 
     /// The function with exactly this symbol, if there is one.
@@ -68,7 +76,7 @@ impl Library {
     /// `F` is the type of a pointer to that function.
     pub unsafe fn optional<F: Copy>(&self, symbol: &str) -> Option<F> {
         // SAFETY: the caller vouches for the type, and the library stays loaded.
-        unsafe { *self.0.get::<Option<F>>(symbol.as_bytes()).ok()? }
+        unsafe { *self.handle.get::<Option<F>>(symbol.as_bytes()).ok()? }
     }
 
     /// The function with exactly this symbol, or `BAD_DRIVER`.
@@ -82,6 +90,19 @@ impl Library {
             let message = format!("the driver's library lacks {symbol}: it is too old or broken");
             Error::new(status::BAD_DRIVER, message)
         })
+    }
+
+    /// For a library whose static destructors read thread-local objects that `exit` has already
+    /// destroyed, on any thread but the one that loaded it. Just before those destructors run, the
+    /// exiting thread's variables get the values that they have in a new thread.
+    ///
+    /// It does nothing if the application loaded the library, since that may use it later still.
+    pub fn renew_thread_locals_at_exit(&self) {
+        if self.loaded_here {
+            // SAFETY: the copy is turned into its raw handle, so it closes nothing. The library
+            // stays loaded.
+            unsafe { thread_locals::renew_at_exit(ptr::read(&*self.handle).into_raw()) };
+        }
     }
 
     /// The path of the file that defines a symbol, for telling one installation from another.

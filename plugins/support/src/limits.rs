@@ -10,12 +10,16 @@ pub struct KernelLimits {
     pub block_threads: u32,
     /// The most dynamic shared memory: the device's, less what the kernel declares itself.
     pub shared_size: u32,
+    /// The only block that the kernel was compiled for. HIP would launch it with any other.
+    pub required_block: Option<[u32; 3]>,
 }
 
 impl KernelLimits {
     /// The same, as the SDK tells them to the host.
     pub fn info(&self) -> KernelInfo {
-        KernelInfo::new(self.block_threads, self.shared_size)
+        let mut info = KernelInfo::new(self.block_threads, self.shared_size);
+        info.required_block = self.required_block;
+        info
     }
 
     /// Refuses a launch past these limits.
@@ -29,8 +33,18 @@ impl KernelLimits {
         if launch.shared_size > self.shared_size {
             return Err(refused(launch.shared_size, "bytes of shared memory", self.shared_size));
         }
-        Ok(())
+        match self.required_block {
+            Some(required) if required != launch.block => Err(wrong_block(launch.block, required)),
+            _ => Ok(()),
+        }
     }
+}
+
+#[cold]
+fn wrong_block(asked: [u32; 3], required: [u32; 3]) -> Error {
+    let message =
+        format!("launch refused: a block of {asked:?}; this kernel requires {required:?}");
+    Error::new(status::INVALID_LAUNCH, message)
 }
 
 #[cold]

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use tenon_sim_engine::code::{self, Code, Result, require};
-use tenon_sim_engine::{Call, Driver, Function, Handle, Hardware};
+use tenon_sim_engine::{Call, Driver, Function, Handle, Hardware, Work};
 
 use crate::pointers::{Out, Text, TextOut};
 
@@ -26,6 +26,30 @@ pub fn name_of(names: &[(Code, &'static CStr)], code: Code) -> Option<&'static C
 
 pub fn memory_info(sim: &Call, context: Handle, free: Out<u64>, total: Out<u64>) -> Result {
     free.set(sim.room(context)).and(total.set(Hardware::MEMORY))
+}
+
+pub fn set_limit(sim: &mut Call, context: Handle, which: i32, value: u64) -> Result {
+    let (limit, most) = sim.limit(context, which)?;
+    require(value <= most, code::INVALID_VALUE)?;
+    *limit = value.next_multiple_of(16);
+    Ok(())
+}
+
+/// One side of a two-dimensional copy: its address and its pitch.
+pub type Side = (u64, u64);
+
+/// Queues a copy for each row, or none. Each side must lie in one allocation, gaps and all.
+pub fn copy_rows(
+    sim: &mut Call,
+    stream: Handle,
+    [to, from]: [Side; 2],
+    [width, height]: [u64; 2],
+    work: impl Fn(u64, u64, u64) -> Work,
+) -> Result {
+    let row = |row| work(to.0 + row * to.1, from.0 + row * from.1, width);
+    let span = |side: Side| (side.0, height.saturating_sub(1) * side.1 + width);
+    sim.check_spans(&row(0), [to, from].map(span))?;
+    (0..height).try_for_each(|index| sim.enqueue(stream, row(index)))
 }
 
 pub fn find_global(

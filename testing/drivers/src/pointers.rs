@@ -20,6 +20,13 @@ impl<T> Out<T> {
         Ok(())
     }
 
+    /// The value of an output that is an input too.
+    pub fn get(&self) -> Result<T> {
+        require(!self.0.is_null(), code::INVALID_VALUE)?;
+        // SAFETY: the caller passed a `T`.
+        Ok(unsafe { self.0.read() })
+    }
+
     /// For an output that the caller may leave out.
     pub fn offer(&self, value: T) -> Result {
         if self.0.is_null() { Ok(()) } else { self.set(value) }

@@ -84,8 +84,8 @@ impl Arena {
         self.file.read_exact_at(bytes, self.offset(from))
     }
 
-    pub fn fill(&self, to: u64, value: u8, length: u64) -> io::Result<()> {
-        let bytes = vec![value; length.min(GRAIN) as usize];
+    pub fn fill(&self, to: u64, pattern: &[u8], length: u64) -> io::Result<()> {
+        let bytes = pattern.repeat(length.min(GRAIN) as usize / pattern.len());
         (0..length).step_by(GRAIN as usize).try_for_each(|done| {
             self.write(to + done, &bytes[..(length - done).min(GRAIN) as usize])
         })

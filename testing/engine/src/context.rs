@@ -14,6 +14,8 @@ pub(crate) struct Context {
     pub references: usize,
     pub fault: Option<Code>,
     pub default_stream: Handle,
+    /// The bytes of stack for each thread, and of the heap behind the device's `malloc`.
+    limits: [u64; 2],
     /// It runs while the context has a module.
     pub process: Option<Process>,
 }
@@ -45,7 +47,14 @@ impl State {
     fn insert_context(&mut self, handle: Handle, device: i32) {
         let default_stream = self.insert_stream(handle, false);
         let device = device as usize;
-        let context = Context { device, references: 1, fault: None, default_stream, process: None };
+        let context = Context {
+            device,
+            references: 1,
+            fault: None,
+            default_stream,
+            limits: [1 << 10, 8 << 20],
+            process: None,
+        };
         self.contexts.insert(handle, context);
     }
 
@@ -72,6 +81,7 @@ impl State {
         self.modules.retain(|_, module| module.context != handle);
         self.functions.retain(|_, function| function.context != handle);
         self.discard_memory(|_, allocation| allocation.context == handle);
+        self.registrations.retain(|_, it| self.allocations.contains_key(&it.device_address));
     }
 
     /// The ordinal of a context's device, unless the context has been destroyed.
@@ -87,18 +97,36 @@ impl State {
     /// Gives the context back, unless it has been destroyed or has faulted.
     pub fn usable(&self, context: Handle) -> Result<Handle> {
         let fault = self.contexts.get(&context).ok_or(code::CONTEXT_IS_DESTROYED)?.fault;
-        fault.map_or(Ok(context), Err)
+        self.queue_error.or(fault).map_or(Ok(context), Err)
     }
 
-    /// A kernel has faulted: the context's work is dropped, and the context stays ruined.
+    /// A live context's limit, and the most that it can be. The vendors number these alike.
+    pub fn limit(&mut self, context: Handle, which: i32) -> Result<(&mut u64, u64)> {
+        let [stack, heap] = &mut self.contexts.get_mut(&context).expect("a live context").limits;
+        match which {
+            0 => Ok((stack, 128 << 10)),
+            2 => Ok((heap, Hardware::MEMORY / 2)),
+            _ => Err(code::UNSUPPORTED_LIMIT),
+        }
+    }
+
+    /// A kernel has faulted: the context's work is dropped, and the context stays ruined. HIP 7
+    /// fails every later call on any device, though the other devices' work goes on.
     pub(crate) fn fault(&mut self, handle: Handle, code: Code) {
-        if self.vendor == Vendor::Hip && !self.settings.survives_faults {
-            abort(format_args!("a kernel faulted ({code}), and HIP ends the process for that"));
+        if self.vendor == Vendor::Hip {
+            if self.settings.hip_release() < (7, 0) {
+                abort(format_args!("a kernel faulted ({code}), and HIP ends the process for that"));
+            }
+            self.queue_error.get_or_insert(code);
         }
         if let Some(context) = self.contexts.get_mut(&handle) {
             (context.fault, context.process) = (Some(code), None);
         }
-        self.streams.values_mut().filter(|s| s.context == handle).for_each(|s| s.drop_work());
+        // CUDA still calls the callbacks, with the error.
+        let status = (self.vendor == Vendor::Cuda).then_some(code);
+        for stream in self.streams.values_mut().filter(|it| it.context == handle) {
+            stream.drop_work(status);
+        }
     }
 
     /// The context and kind of each object that a caller has yet to release.
@@ -108,6 +136,8 @@ impl State {
         let memory = self.allocations.values().filter_map(|it| match it.memory {
             Memory::Device => Some((it.context, Kind::DeviceMemory)),
             Memory::Pinned => Some((it.context, Kind::PinnedMemory)),
+            Memory::Managed => Some((it.context, Kind::ManagedMemory)),
+            Memory::Registered => Some((it.context, Kind::Registration)),
             Memory::Globals => None,
         });
         (references.map(|context| (context, Kind::Context)))

@@ -15,15 +15,18 @@ use crate::context::Context;
 use crate::event::Event;
 use crate::memory::Allocation;
 use crate::module::Module;
+use crate::registration::Registration;
 use crate::stream::Stream;
-use crate::{Function, Hardware, Point, Report, Settings, Vendor, abort, journal, misuse, note};
+use crate::{
+    Function, Hardware, Point, Report, Settings, Vendor, abort, callback, journal, misuse, note,
+};
 
 /// A context, stream, event, module or function. It cannot be dereferenced, and is never reused.
 pub type Handle = u64;
 
 /// A call with one of these in its name takes effect even when it is made to fail. That is how a
 /// real one reports an earlier error, and a caller could do nothing about any other failure.
-const ALWAYS_EFFECTIVE: [&str; 6] = ["Free", "Destroy", "Unload", "Release", "Pop", "Synchronize"];
+const ALWAYS_EFFECTIVE: [&str; 6] = ["Free", "Destroy", "Unload", "Release", "Pop", "Unregister"];
 
 /// Whether the driver's own exit handler has run.
 static TORN_DOWN: AtomicBool = AtomicBool::new(false);
@@ -44,6 +47,8 @@ pub struct State {
     pub vendor: Vendor,
     /// How it behaves.
     pub settings: Settings,
+    /// The fault that HIP 7 keeps for the whole process.
+    pub queue_error: Option<Code>,
     pub(crate) hardware: Vec<Hardware>,
     pub(crate) calls: BTreeMap<&'static str, u64>,
     pub(crate) arena: Option<Arena>,
@@ -54,6 +59,12 @@ pub struct State {
     pub(crate) events: BTreeMap<Handle, Event>,
     pub(crate) modules: BTreeMap<Handle, Module>,
     pub(crate) functions: BTreeMap<Handle, Function>,
+    /// By host address.
+    pub(crate) registrations: BTreeMap<u64, Registration>,
+    /// The streams that are capturing a graph, and whether each capture is still valid.
+    pub(crate) captures: BTreeMap<Handle, bool>,
+    /// The streams and events whose locks calls hold while they wait, once for each such call.
+    locked: Vec<Handle>,
     handles: u64,
 }
 
@@ -62,6 +73,8 @@ pub struct State {
 pub struct Call {
     lock: &'static Mutex<State>,
     state: Option<MutexGuard<'static, State>>,
+    /// Whether the call is to return without waiting.
+    wait_fails: bool,
 }
 
 impl Driver {
@@ -87,12 +100,22 @@ impl Driver {
             return code::DEINITIALIZED;
         }
 
-        let mut call = Call { lock, state: lock.lock().ok() };
+        if callback::is_running() {
+            misuse!("a host callback calls the driver");
+        }
+
+        let mut call = Call { lock, state: lock.lock().ok(), wait_fails: false };
         *call.calls.entry(name).or_default() += 1;
         let failure = call.settings.failure_of(name);
+        let may_wait = name.contains("Synchronize") || name.contains("Memcpy");
+        call.wait_fails = failure.is_some() && may_wait && call.settings.failed_waits_do_nothing;
+        let takes_effect = failure.is_none()
+            || call.wait_fails
+            || name.contains("Synchronize")
+            || ALWAYS_EFFECTIVE.iter().any(|word| name.contains(word));
         let mut outcome = Ok(());
-        if failure.is_none() || ALWAYS_EFFECTIVE.iter().any(|word| name.contains(word)) {
-            outcome = body(&mut call);
+        if takes_effect {
+            outcome = call.check_capture(name).and_then(|()| body(&mut call));
         }
         failure.or(outcome.err()).unwrap_or(code::SUCCESS)
     }
@@ -113,18 +136,28 @@ impl Driver {
         }
     }
 
-    /// Changes the settings by lines of text, and gives the counts.
+    /// Changes the settings by lines of text, and gives the counts. The line `fault DEVICE CODE`
+    /// ruins a device's primary context instead.
     pub fn control(&'static self, lines: &str, current: u64) -> Report {
         let mut state = self.load().1.lock().expect("a panic aborts the process");
-        if let Err(line) = state.settings.apply(lines) {
-            abort(format_args!("no such setting: {line}"));
+        for line in lines.lines() {
+            let fault = line.strip_prefix("fault ").and_then(|rest| {
+                let (device, code) = rest.split_once(' ')?;
+                Some((state.primary_context(device.parse().ok()?).ok()?, code.parse().ok()?))
+            });
+            if let Some((context, code)) = fault {
+                state.fault(context, code);
+            } else if state.settings.apply(line).is_err() {
+                abort(format_args!("no such setting: {line}"));
+            }
         }
         let calls = state.calls.iter().map(|(&name, &count)| (name.into(), count)).collect();
         let mut live = BTreeMap::new();
         for (context, kind) in state.objects() {
             *live.entry((state.contexts[&context].device, kind)).or_default() += 1;
         }
-        Report { calls, live, current }
+        let unfinished = state.queued().filter(|(_, work)| !work.is_marker()).count() as u64;
+        Report { calls, live, current, unfinished }
     }
 
     fn load(&self) -> &(PathBuf, Mutex<State>) {
@@ -172,6 +205,10 @@ impl State {
             events: BTreeMap::new(),
             modules: BTreeMap::new(),
             functions: BTreeMap::new(),
+            registrations: BTreeMap::new(),
+            captures: BTreeMap::new(),
+            locked: Vec::new(),
+            queue_error: None,
             handles: 0,
         }
     }
@@ -190,13 +227,36 @@ impl State {
 impl Call {
     /// Runs the work before these points, and waits for it. Other threads' calls go on meanwhile.
     pub fn wait(&mut self, points: &[Point]) {
-        while !self.poll(points) {
-            let mut devices = self.device_sockets();
-            self.state = None;
-            // Another caller may take the reply that this one waits for, hence the timeout.
-            // SAFETY: the pointer and the length are the vector's.
-            unsafe { libc::poll(devices.as_mut_ptr(), devices.len() as _, 1) };
-            self.state = self.lock.lock().ok();
+        while !self.wait_fails && !self.poll(points) && self.queue_error.is_none() {
+            self.pause();
+        }
+    }
+
+    /// Lets other threads' calls go on for a millisecond, or until a kernel ends.
+    pub fn pause(&mut self) {
+        let mut devices = self.device_sockets();
+        self.state = None;
+        // Another caller may take the reply that this one waits for, hence the timeout.
+        // SAFETY: the pointer and the length are the vector's.
+        unsafe { libc::poll(devices.as_mut_ptr(), devices.len() as _, 1) };
+        self.state = self.lock.lock().ok();
+    }
+
+    /// Holds the locks of these streams or events, as HIP does during some waits.
+    pub fn holding<T>(&mut self, objects: &[Handle], body: impl FnOnce(&mut Self) -> T) -> T {
+        self.locked.extend(objects);
+        let result = body(self);
+        for object in objects {
+            let index = self.locked.iter().position(|it| it == object);
+            self.locked.swap_remove(index.expect("this call added it"));
+        }
+        result
+    }
+
+    /// Records in the journal that the call would block, if another holds the object's lock.
+    pub fn expect_unlocked(&self, object: Handle) {
+        if self.locked.contains(&object) {
+            note("would block on a lock that another call holds");
         }
     }
 }

@@ -41,11 +41,17 @@ impl Hardware {
     pub const BLOCK_THREADS: u32 = 1024;
     /// The most threads on a multiprocessor at once.
     pub const UNIT_THREADS: u32 = 2048;
+    /// The rate of the multiprocessors' clock, in kHz.
+    pub const CLOCK: u32 = 1_700_000;
+    /// The rate of the memory's clock, in kHz.
+    pub const MEMORY_CLOCK: u32 = 1_200_000;
 
     /// Devices differ, so that one device's answer cannot serve for another.
     pub(crate) fn new(vendor: Vendor, index: usize, architecture: &str) -> Self {
-        let mut uuid = *b"simulated-gpu-00";
-        uuid[14..].copy_from_slice(&[vendor as u8, index as u8]);
+        // HIP's is 16 hexadecimal digits, as text.
+        let mut uuid =
+            if vendor == Vendor::Cuda { *b"simulated-gpu-00" } else { *b"51a1a7ed00000000" };
+        uuid[15] += index as u8;
         let api = if vendor == Vendor::Cuda { "CUDA" } else { "HIP" };
         let common = Self {
             name: format!("Simulated {api} device {index}"),

@@ -5,7 +5,9 @@ use std::ffi::CStr;
 use std::ops::Range;
 use std::slice;
 
-use tenon_formats::image::{self, Contents, Device, Format, Image};
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
+use tenon_formats::image::{self, Compressed, Contents, Device, Format, Image, Member};
 
 use crate::arena::GRAIN;
 use crate::code::{self, Code, Result};
@@ -21,6 +23,8 @@ pub(crate) struct Module {
     /// The allocations that hold them.
     storage: Vec<u64>,
     has_host_build: bool,
+    /// The kinds of a code object's symbols. HIP lists kernels and globals by these alone.
+    symbols: BTreeMap<String, SymbolKind>,
     /// Where the image was and what it held, if the caller must keep it.
     lent: Option<(u64, Vec<u8>)>,
 }
@@ -36,6 +40,8 @@ pub struct Function {
     pub max_threads: u32,
     /// The most dynamic shared memory that it may be launched with.
     pub max_shared: u32,
+    /// Where it takes the size of dynamic shared memory as a hidden argument, if it does.
+    pub hidden_shared_size: Option<usize>,
     pub(crate) name: String,
     pub(crate) module: Handle,
     pub(crate) entry: Option<u64>,
@@ -83,7 +89,7 @@ impl State {
                 None => CStr::from_ptr(start.cast()).to_bytes(),
             }
         };
-        let contents = self.read_image(context, bytes)?;
+        let (contents, symbols) = self.read_image(context, bytes)?;
         let build = HostBuild::choose(&self.settings.host_builds, &contents);
         let handle = self.new_handle();
         let mut module = Module {
@@ -91,6 +97,7 @@ impl State {
             globals: BTreeMap::new(),
             storage: Vec::new(),
             has_host_build: build.is_some(),
+            symbols,
             lent: (self.vendor == Vendor::Hip).then(|| (start as u64, bytes.to_vec())),
         };
         if let Some(build) = &build {
@@ -110,6 +117,7 @@ impl State {
                 params: extents.map(|(offset, size)| offset..offset + size).collect(),
                 max_threads: kernel.max_threads.unwrap_or(Hardware::BLOCK_THREADS),
                 max_shared: self.hardware_of(context).shared,
+                hidden_shared_size: kernel.hidden.shared_size.map(|offset| offset as usize),
                 module: handle,
                 entry: build.as_ref().and_then(|build| build.kernel(&kernel.name)),
                 name: kernel.name,
@@ -121,7 +129,11 @@ impl State {
     }
 
     /// What the part of an image that suits the device contains.
-    fn read_image(&self, context: Handle, bytes: &[u8]) -> std::result::Result<Contents, Refusal> {
+    fn read_image(
+        &self,
+        context: Handle,
+        bytes: &[u8],
+    ) -> std::result::Result<(Contents, BTreeMap<String, SymbolKind>), Refusal> {
         let malformed = |error: image::Error| match self.vendor {
             Vendor::Hip => misuse!("the image is malformed: {error}"),
             Vendor::Cuda if image::identify(bytes) == Some(Format::Ptx) => {
@@ -135,24 +147,33 @@ impl State {
         };
         let image = Image::parse(bytes).map_err(malformed)?;
         let member = image.select(&device).map_err(|_| code::NO_BINARY_FOR_GPU)?.member;
-        // HIP had no generic targets up to 6.3.
-        if member.target.to_string().contains("generic") && self.settings.version < 60_400_000 {
-            return Err(code::NO_BINARY_FOR_GPU.into());
-        }
-        // ROCm's loader reads `.symtab` alone, so HIP then finds no kernel's descriptor.
-        if member.is_stripped() {
-            return Err(code::NO_BINARY_FOR_GPU.into());
+        if self.vendor == Vendor::Hip {
+            self.check_for_hip(bytes, member)?;
         }
         if member.format == Format::Ptx && !member.opaque {
             self.compile(&String::from_utf8_lossy(member.bytes))?;
         }
         let contents = member.contents().map_err(malformed)?;
-        contents.ok_or_else(|| {
+        contents.map(|contents| (contents, symbols(member))).ok_or_else(|| {
             if member.opaque || member.format != Format::Ptx {
                 abort(format_args!("cannot read this encoding of an image"));
             }
             Refusal { code: code::INVALID_PTX, log: "ptxas fatal   : Parsing error".into() }
         })
+    }
+
+    fn check_for_hip(&self, image: &[u8], member: &Member) -> Result {
+        let release = self.settings.hip_release();
+        if release < (6, 2) && !matches!(Compressed::parse(image), Ok(None)) {
+            misuse!("a compressed bundle crashes this release of HIP");
+        }
+        let is_generic = member.target.to_string().contains("generic");
+        let too_new = member.code_object_version() >= Some(6) && release < (6, 2);
+        code::require(!too_new && (!is_generic || release >= (6, 4)), code::NO_BINARY_FOR_GPU)?;
+        if member.is_stripped() {
+            misuse!("a stripped code object crashes HIP");
+        }
+        Ok(())
     }
 
     /// Stands in for the PTX compiler, of which CUDA N.x has version (N-4).x.
@@ -247,13 +268,22 @@ impl State {
     pub fn find_function(&self, module: Handle, name: &str) -> Result<Handle> {
         self.module_context(module)?;
         let found = self.functions.iter().find(|(_, it)| it.module == module && it.name == name);
-        found.map(|(&handle, _)| handle).ok_or(code::NOT_FOUND)
+        found.map(|(&handle, _)| handle).ok_or_else(|| self.missing(module, name, SymbolKind::Text))
     }
 
     /// Finds the addresses of a global.
     pub fn find_global(&self, module: Handle, name: &str) -> Result<Range<u64>> {
         self.module_context(module)?;
-        self.modules[&module].globals.get(name).cloned().ok_or(code::NOT_FOUND)
+        let found = self.modules[&module].globals.get(name).cloned();
+        found.ok_or_else(|| self.missing(module, name, SymbolKind::Data))
+    }
+
+    /// HIP takes any function for a kernel and any object for a global, and aborts if it is wrong.
+    fn missing(&self, module: Handle, name: &str, kind: SymbolKind) -> Code {
+        if self.modules[&module].symbols.get(name) == Some(&kind) {
+            misuse!("`{name}` is a symbol of the wrong kind, and HIP aborts for that");
+        }
+        code::NOT_FOUND
     }
 
     /// A kernel whose context is still usable.
@@ -261,4 +291,11 @@ impl State {
         self.usable(live(self.functions.get(&handle), "function", handle).context)?;
         Ok(live(self.functions.get_mut(&handle), "function", handle))
     }
+}
+
+fn symbols(member: &Member) -> BTreeMap<String, SymbolKind> {
+    let file = ElfFile64::<LittleEndian>::parse(member.bytes).ok();
+    let file = file.filter(|_| member.format == Format::AmdgpuCodeObject);
+    let symbols = file.as_ref().map(|file| file.symbols()).into_iter().flatten();
+    symbols.filter_map(|symbol| Some((symbol.name().ok()?.to_owned(), symbol.kind()))).collect()
 }

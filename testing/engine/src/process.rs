@@ -15,7 +15,7 @@ use std::process::{Child, Command};
 
 use crate::arena::Arena;
 use crate::code::{self, Code};
-use crate::{Handle, Memory, Shape, State, abort};
+use crate::{Handle, Shape, State, abort};
 
 #[derive(Debug)]
 pub(crate) struct Process {
@@ -141,10 +141,10 @@ impl State {
         })
     }
 
-    /// Lets a context's kernels reach its own memory and all pinned memory, and nothing else.
+    /// Lets a context's kernels reach its own memory and all that the host shares, and nothing else.
     pub(crate) fn share_memory(&mut self, context: Handle) {
         let blocks: BTreeSet<_> = (self.allocations.values())
-            .filter(|it| it.context == context || it.memory == Memory::Pinned)
+            .filter(|it| it.context == context || it.memory.is_shared())
             .map(|it| (it.block.start, it.block.end))
             .collect();
         let process = self.process(context);

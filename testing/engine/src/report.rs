@@ -12,6 +12,10 @@ pub enum Kind {
     DeviceMemory,
     /// An allocation of pinned host memory.
     PinnedMemory,
+    /// An allocation of managed memory.
+    ManagedMemory,
+    /// A registered range of host memory.
+    Registration,
     /// A loaded module.
     Module,
     /// A stream, other than the default one.
@@ -23,7 +27,16 @@ pub enum Kind {
 impl Kind {
     fn parse(name: &str) -> Option<Self> {
         use Kind::*;
-        let all = [Context, DeviceMemory, PinnedMemory, Module, Stream, Event];
+        let all = [
+            Context,
+            DeviceMemory,
+            PinnedMemory,
+            ManagedMemory,
+            Registration,
+            Module,
+            Stream,
+            Event,
+        ];
         all.into_iter().find(|kind| format!("{kind:?}") == name)
     }
 }
@@ -37,6 +50,8 @@ pub struct Report {
     pub live: BTreeMap<(usize, Kind), u64>,
     /// The asking thread's current CUDA context, or its current HIP device.
     pub current: u64,
+    /// How many copies, fills, launches and callbacks are queued and have not finished.
+    pub unfinished: u64,
 }
 
 impl Report {
@@ -53,6 +68,9 @@ impl Report {
                 ["current", current] => {
                     Some(mem::replace(&mut report.current, current.parse().ok()?))
                 }
+                ["unfinished", count] => {
+                    Some(mem::replace(&mut report.unfinished, count.parse().ok()?))
+                }
                 _ => return None,
             };
         }
@@ -62,7 +80,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "current {}", self.current)?;
+        writeln!(f, "current {}\nunfinished {}", self.current, self.unfinished)?;
         self.calls.iter().try_for_each(|(name, count)| writeln!(f, "call {name} {count}"))?;
         self.live.iter().try_for_each(|((on, kind), n)| writeln!(f, "live {on} {kind:?} {n}"))
     }

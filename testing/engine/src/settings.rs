@@ -37,11 +37,21 @@ pub struct Settings {
     pub failures: Vec<Failure>,
     /// With this, every PTX image is refused and this line is the compiler's log.
     pub jit_error: Option<String>,
-    /// Makes HIP report a kernel's fault as CUDA does, where HIP 6.3 aborts the process.
-    pub survives_faults: bool,
+    /// With this, a wait that is made to fail has not waited, and a copy that is made to fail is
+    /// queued all the same, as when the wait inside it fails.
+    pub failed_waits_do_nothing: bool,
+    /// With this, HIP's devices have no unique id.
+    pub no_unique_ids: bool,
+    /// With this, the devices claim that kernels can use pageable memory. They still cannot.
+    pub claims_pageable_access: bool,
 }
 
 impl Settings {
+    /// HIP's major and minor version.
+    pub fn hip_release(&self) -> (i32, i32) {
+        (self.version / 10_000_000, self.version / 100_000 % 100)
+    }
+
     /// Applies lines such as `Display` writes. Gives the first line that makes no sense.
     pub fn apply<'a>(&mut self, text: &'a str) -> Result<(), &'a str> {
         text.lines().try_for_each(|line| self.apply_line(line).ok_or(line))
@@ -55,7 +65,9 @@ impl Settings {
             "host-build" => self.host_builds.push(value.into()),
             "device-program" => self.device_program = value.into(),
             "jit-error" => self.jit_error = Some(value.into()),
-            "survives-faults" => self.survives_faults = true,
+            "failed-waits-do-nothing" => self.failed_waits_do_nothing = true,
+            "no-unique-ids" => self.no_unique_ids = true,
+            "claims-pageable-access" => self.claims_pageable_access = true,
             "recover" => self.failures.clear(),
             "fail" => {
                 let mut words = value.split(' ');
@@ -98,6 +110,11 @@ impl fmt::Display for Settings {
             .try_for_each(|path| writeln!(f, "host-build {}", path.display()))?;
         self.failures.iter().try_for_each(|failure| writeln!(f, "{failure}"))?;
         self.jit_error.iter().try_for_each(|log| writeln!(f, "jit-error {log}"))?;
-        if self.survives_faults { writeln!(f, "survives-faults") } else { Ok(()) }
+        let switches = [
+            ("failed-waits-do-nothing", self.failed_waits_do_nothing),
+            ("no-unique-ids", self.no_unique_ids),
+            ("claims-pageable-access", self.claims_pageable_access),
+        ];
+        switches.iter().filter(|it| it.1).try_for_each(|(name, _)| writeln!(f, "{name}"))
     }
 }

@@ -1,9 +1,12 @@
 //! Streams, and the scheduler that runs no more of their work than a caller has asked about.
 
 use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Instant;
 
-use crate::code::{self, Result, require};
+use crate::code::{self, Code, Result, require};
 use crate::driver::live;
 use crate::{Call, Handle, State, Vendor, Work, misuse, note};
 
@@ -25,14 +28,29 @@ pub(crate) struct Stream {
     finished: u64,
     /// How many entries may run.
     wanted: u64,
-    /// The device process's ticket for the kernel at the front of the queue.
-    running: Option<u64>,
+    /// The entry at the front of the queue, once it has started.
+    running: Option<Running>,
+    /// Whether anything was queued since the last sync or query.
+    unfenced: bool,
+}
+
+#[derive(Debug)]
+enum Running {
+    /// The device process's ticket.
+    Kernel(u64),
+    Callback(JoinHandle<()>),
 }
 
 impl Stream {
-    pub fn drop_work(&mut self) {
-        self.finished += self.queue.drain(..).len() as u64;
-        self.running = None;
+    /// With a status, the callbacks that have not started are called with it.
+    pub fn drop_work(&mut self, status: Option<Code>) {
+        self.finished += self.queue.len() as u64;
+        let started = usize::from(self.running.take().is_some());
+        for work in self.queue.drain(..).skip(started) {
+            if let (Work::Callback(callback), Some(status)) = (work, status) {
+                _ = callback.start(status).join();
+            }
+        }
     }
 }
 
@@ -58,6 +76,7 @@ impl State {
             finished: 0,
             wanted: 0,
             running: None,
+            unfenced: false,
         };
         self.streams.insert(handle, stream);
         handle
@@ -92,7 +111,9 @@ impl State {
     pub fn enqueue(&mut self, handle: Handle, work: Work) -> Result {
         if work.check(self)? {
             let waits = self.implicit_order(handle).into_iter().map(Work::Wait);
-            self.stream_mut(handle).queue.extend(waits.chain([work]));
+            let stream = self.stream_mut(handle);
+            stream.queue.extend(waits.chain([work]));
+            stream.unfenced = true;
         }
         Ok(())
     }
@@ -118,17 +139,31 @@ impl State {
         streams.map(|(&handle, _)| self.end_of(handle)).collect()
     }
 
+    /// A context's streams.
+    pub fn streams_of(&self, context: Handle) -> Vec<Handle> {
+        self.ends(|stream| stream.context == context).iter().map(|end| end.stream).collect()
+    }
+
+    /// All unfinished work, with its context.
+    pub(crate) fn queued(&self) -> impl Iterator<Item = (Handle, &Work)> {
+        self.streams.values().flat_map(|it| it.queue.iter().map(|work| (it.context, work)))
+    }
+
     /// Whether some unfinished work, given with its context, is such.
     pub(crate) fn unfinished(&self, such: impl Fn(Handle, &Work) -> bool) -> bool {
-        self.streams.values().any(|it| it.queue.iter().any(|work| such(it.context, work)))
+        self.queued().any(|(context, work)| such(context, work))
     }
 
     pub(crate) fn reached(&self, point: Point) -> bool {
         self.streams.get(&point.stream).is_none_or(|stream| stream.finished >= point.count)
     }
 
-    /// Answers a query about a resolved stream.
+    /// Answers a query about a resolved stream. HIP's first queues a marker and asks about that, so
+    /// it says "not ready" even of finished work.
     pub fn query_stream(&mut self, handle: Handle) -> Result {
+        if mem::take(&mut self.stream_mut(handle).unfenced) && self.vendor == Vendor::Hip {
+            self.stream_mut(handle).queue.push_back(Work::Record(Arc::default()));
+        }
         self.query(self.streams[&handle].context, self.end_of(handle))
     }
 
@@ -148,6 +183,7 @@ impl State {
             self.want(point);
         }
         self.collect_replies();
+        self.reconcile_registrations();
         let mut progress = true;
         while progress {
             progress = false;
@@ -173,11 +209,21 @@ impl State {
             return false;
         };
         let context = stream.context;
-        match (work, stream.running) {
-            (_, Some(ticket)) => {
+        match (work, &stream.running) {
+            (_, &Some(Running::Kernel(ticket))) => {
                 if !self.process(context).take_reply(ticket) {
                     return false;
                 }
+            }
+            (_, Some(Running::Callback(thread))) => {
+                if !thread.is_finished() {
+                    return false;
+                }
+            }
+            (&Work::Callback(callback), _) => {
+                let thread = callback.start(code::SUCCESS);
+                self.stream_mut(handle).running = Some(Running::Callback(thread));
+                return false;
             }
             (&Work::Wait(point), _) => {
                 if !self.reached(point) {
@@ -189,14 +235,18 @@ impl State {
                 let arguments = arguments.clone();
                 self.share_memory(context);
                 let ticket = self.process(context).launch(module, entry, shape, &arguments);
-                self.stream_mut(handle).running = Some(ticket);
+                self.stream_mut(handle).running = Some(Running::Kernel(ticket));
                 return false;
             }
             (work, _) => work.transfer(self.arena.as_ref().expect("its ranges were checked")),
         }
+        self.reconcile_registrations();
         let stream = self.stream_mut(handle);
         stream.queue.pop_front();
-        (stream.finished, stream.running) = (stream.finished + 1, None);
+        stream.finished += 1;
+        if let Some(Running::Callback(thread)) = stream.running.take() {
+            _ = thread.join();
+        }
         true
     }
 
@@ -213,14 +263,18 @@ impl Call {
         if handle == self.contexts[&context].default_stream {
             points.extend(self.implicit_order(handle));
         }
-        self.wait(&points);
-        self.usable(context).map(drop)
+        self.sync(context, &points)
     }
 
     /// Waits for all that is queued in a context.
     pub fn sync_context(&mut self, context: Handle) -> Result {
         let points = self.ends(|stream| stream.context == context);
-        self.wait(&points);
+        self.sync(context, &points)
+    }
+
+    fn sync(&mut self, context: Handle, ends: &[Point]) -> Result {
+        ends.iter().for_each(|end| self.stream_mut(end.stream).unfenced = false);
+        self.wait(ends);
         self.usable(context).map(drop)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use crate::arena::Arena;
-use crate::code::Result;
-use crate::{Handle, Point, Shape, State, misuse};
+use crate::code::{self, Result, require};
+use crate::{Callback, Handle, Point, Shape, State, misuse};
 
 /// One entry of a stream's queue.
 #[derive(Debug)]
@@ -20,10 +20,12 @@ pub enum Work {
     Download { to: u64, from: u64, length: u64 },
     /// Copies within device memory.
     Copy { to: u64, from: u64, length: u64 },
-    /// Sets bytes.
-    Fill { to: u64, value: u8, length: u64 },
+    /// Repeats the first `width` bytes of a value.
+    Fill { to: u64, value: u32, width: u64, length: u64 },
     /// Runs the host build of a kernel, which is at the offset `entry` in its module.
     Launch { module: Handle, entry: u64, shape: Shape, arguments: Vec<u8> },
+    /// Calls the host.
+    Callback(Callback),
     /// Holds up the stream until another has reached a point.
     Wait(Point),
     /// Notes the time.
@@ -31,6 +33,11 @@ pub enum Work {
 }
 
 impl Work {
+    /// Sets `count` elements of `width` bytes.
+    pub fn fill(to: u64, value: impl Into<u32>, width: u64, count: u64) -> Self {
+        Self::Fill { to, value: value.into(), width, length: width * count }
+    }
+
     /// Whether it only orders or times other work.
     pub(crate) fn is_marker(&self) -> bool {
         matches!(self, Self::Wait(_) | Self::Record(_))
@@ -44,7 +51,7 @@ impl Work {
             | Self::Copy { to, from, .. } => ([to, from], &[]),
             Self::Staged { to, .. } | Self::Fill { to, .. } => ([to, 0], &[]),
             Self::Launch { ref arguments, .. } => ([0, 0], arguments),
-            Self::Wait(_) | Self::Record(_) => ([0, 0], &[]),
+            Self::Callback(_) | Self::Wait(_) | Self::Record(_) => ([0, 0], &[]),
         };
         ends.into_iter().chain(arguments.as_chunks().0.iter().copied().map(u64::from_ne_bytes))
     }
@@ -68,9 +75,12 @@ impl Work {
                     misuse!("the {length} bytes at {from:#x} and at {to:#x} overlap");
                 }
             }
-            Self::Fill { to, length, .. } => state.check_device_range(to, length)?,
+            Self::Fill { to, width, length, .. } => {
+                require(to % width == 0, code::INVALID_VALUE)?;
+                state.check_device_range(to, length)?;
+            }
             Self::Staged { to, ref bytes } => state.check_device_range(to, bytes.len() as u64)?,
-            Self::Launch { .. } | Self::Wait(_) | Self::Record(_) => {}
+            Self::Launch { .. } | Self::Callback(_) | Self::Wait(_) | Self::Record(_) => {}
         }
         Ok(true)
     }
@@ -92,8 +102,10 @@ impl Work {
                 let mut bytes = vec![0; length as usize];
                 arena.read(from, &mut bytes).and_then(|()| arena.write(to, &bytes))
             }
-            Self::Fill { to, value, length } => arena.fill(to, value, length),
-            Self::Launch { .. } | Self::Wait(_) | Self::Record(_) => Ok(()),
+            Self::Fill { to, value, width, length } => {
+                arena.fill(to, &value.to_le_bytes()[..width as usize], length)
+            }
+            Self::Launch { .. } | Self::Callback(_) | Self::Wait(_) | Self::Record(_) => Ok(()),
         };
         if let Err(error) = done {
             misuse!("a copy's host memory was gone when it ran: {error}");

@@ -110,6 +110,11 @@ impl Probe {
         self.control(&Failure { call: call.into(), nth, code }.to_string());
     }
 
+    /// Ruins a device's primary context with this code, as a kernel's fault would.
+    pub fn fault(&self, device: u32, code: Code) {
+        self.control(&format!("fault {device} {code}"));
+    }
+
     /// Cancels the failures that are still to come.
     pub fn recover(&self) {
         self.control("recover");

@@ -6,7 +6,7 @@ use tenon_sim_engine::code::{self, Code};
 use tenon_sim_engine::{Failure, Settings, Vendor};
 
 /// The first version of the vendor's driver that exports each of the newer symbols.
-const SINCE: [(Vendor, &str, i32); 11] = [
+const SINCE: [(Vendor, &str, i32); 12] = [
     (Vendor::Cuda, "cuDevicePrimaryCtxRelease_v2", 11_000),
     (Vendor::Cuda, "cuCtxCreate_v3", 11_040),
     (Vendor::Cuda, "cuDeviceGetUuid_v2", 11_040),
@@ -17,7 +17,17 @@ const SINCE: [(Vendor, &str, i32); 11] = [
     (Vendor::Cuda, "cuCtxSynchronize_v2", 13_000),
     (Vendor::Cuda, "cuFuncGetParamCount", 13_020),
     (Vendor::Hip, "hipDeviceGetUuid", 50_100_000),
+    (Vendor::Hip, "hipDeviceSetLimit", 50_300_000),
     (Vendor::Hip, "hipGetDevicePropertiesR0600", 60_000_000),
+];
+
+/// The versions of HIP's symbols, where that is not `hip_4.2`.
+const SYMBOL_VERSIONS: [(&str, &[&str]); 5] = [
+    ("hip_4.3", &["hipStreamBeginCapture", "hipStreamEndCapture"]),
+    ("hip_5.0", &["hipThreadExchangeStreamCaptureMode"]),
+    ("hip_5.1", &["hipDeviceGetUuid"]),
+    ("hip_5.3", &["hipDeviceSetLimit"]),
+    ("hip_6.0", &["hipGetDevicePropertiesR0600"]),
 ];
 
 /// A driver to simulate. It starts with two different devices, and can run the kit's kernels.
@@ -50,9 +60,15 @@ impl Driver {
         Self::new(Vendor::Hip, "libamdhip64.so.6").version(60_342_131).devices(&devices)
     }
 
-    /// Each of the three above.
-    pub fn all() -> [Self; 3] {
-        [Self::cuda(), Self::hip5(), Self::hip6()]
+    /// `libamdhip64.so.7` of HIP 7.1, with a `gfx942` and a `gfx1100`. After a kernel's fault every
+    /// call fails, on both devices.
+    pub fn hip7() -> Self {
+        Self { soname: "libamdhip64.so.7", ..Self::hip6().version(70_125_424) }
+    }
+
+    /// Each of the four above.
+    pub fn all() -> [Self; 4] {
+        [Self::cuda(), Self::hip5(), Self::hip6(), Self::hip7()]
     }
 
     fn new(vendor: Vendor, soname: &'static str) -> Self {
@@ -102,9 +118,22 @@ impl Driver {
         self
     }
 
-    /// Makes HIP return a sticky error after a kernel's fault, where 6.3 aborts the process.
-    pub fn survives_faults(mut self) -> Self {
-        self.settings.survives_faults = true;
+    /// Makes a wait that is made to fail return without having waited, so that the work goes on. A
+    /// copy that is made to fail is queued all the same, as when the wait inside it fails.
+    pub fn failed_waits_do_nothing(mut self) -> Self {
+        self.settings.failed_waits_do_nothing = true;
+        self
+    }
+
+    /// Gives HIP's devices no unique id, as many consumer GPUs have none.
+    pub fn no_unique_ids(mut self) -> Self {
+        self.settings.no_unique_ids = true;
+        self
+    }
+
+    /// Makes the devices claim that kernels can use pageable memory. They still cannot.
+    pub fn claims_pageable_access(mut self) -> Self {
+        self.settings.claims_pageable_access = true;
         self
     }
 
@@ -114,16 +143,18 @@ impl Driver {
         let newer = SINCE.iter().filter(|it| it.0 == self.vendor && it.2 > self.settings.version);
         let hidden: Vec<_> = newer.map(|it| it.1).chain(self.removed.iter().copied()).collect();
         let local: String = hidden.iter().map(|name| format!("{name}; ")).collect();
-        let node = |version, name| match hidden.contains(&name) {
-            true => String::new(),
-            false => format!("{version} {{ global: {name}; }};\n"),
+        let node = |(version, names): (&str, &[&str])| {
+            let names = names.iter().filter(|name| !hidden.contains(name));
+            match names.map(|name| format!("{name}; ")).collect::<String>().as_str() {
+                "" => String::new(),
+                names => format!("{version} {{ global: {names}}};\n"),
+            }
         };
         match self.vendor {
             Vendor::Cuda => format!("{{ global: cu[A-Z]*; local: {local}*; }};\n"),
             Vendor::Hip => {
                 format!("hip_4.2 {{ global: hip[A-Z]*; local: {local}*; }};\n")
-                    + &node("hip_5.1", "hipDeviceGetUuid")
-                    + &node("hip_6.0", "hipGetDevicePropertiesR0600")
+                    + &SYMBOL_VERSIONS.map(node).concat()
             }
         }
     }

@@ -6,6 +6,7 @@ use tenon_sim_engine::code::{self, Code, Result};
 use tenon_sim_engine::{Call, Handle, misuse};
 
 use super::{call, in_context};
+use crate::common;
 use crate::pointers::Out;
 
 const DEEPEST: usize = 32;
@@ -119,4 +120,14 @@ extern "C" fn cuCtxGetDevice(device: Out<i32>) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSynchronize() -> Code {
     in_context("cuCtxSynchronize", |sim, context| sim.sync_context(context))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxGetLimit(value: Out<u64>, which: i32) -> Code {
+    in_context("cuCtxGetLimit", |sim, context| value.set(*sim.limit(context, which)?.0))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxSetLimit(which: i32, value: u64) -> Code {
+    in_context("cuCtxSetLimit", |sim, context| common::set_limit(sim, context, which, value))
 }

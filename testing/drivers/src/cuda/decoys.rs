@@ -12,10 +12,11 @@ macro_rules! decoys {
     )*};
 }
 
-decoys! { "this is the version from before CUDA 4, and cuda.h means its `_v2`":
+decoys! { "this is an old version, and cuda.h means its `_v2`":
     cuDeviceTotalMem cuMemGetInfo cuMemAlloc cuMemFree cuMemAllocHost cuMemcpyHtoD cuMemcpyDtoH
     cuMemcpyDtoD cuMemcpyHtoDAsync cuMemcpyDtoHAsync cuMemcpyDtoDAsync cuMemsetD8 cuModuleGetGlobal
     cuCtxCreate cuCtxDestroy cuCtxPushCurrent cuCtxPopCurrent cuStreamDestroy cuEventDestroy
+    cuMemcpy2DAsync cuMemHostGetDevicePointer cuMemHostRegister
 }
 
 decoys! { "this newer version takes other parameters":

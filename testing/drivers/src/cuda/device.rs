@@ -48,7 +48,11 @@ extern "C" fn cuDeviceTotalMem_v2(bytes: Out<u64>, device: i32) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(value: Out<i32>, which: u32, device: i32) -> Code {
     call("cuDeviceGetAttribute", |sim| {
-        value.set(attribute(sim.hardware(device)?, which as usize)? as i32)
+        let device = sim.hardware(device)?;
+        value.set(match which {
+            88 => sim.settings.claims_pageable_access.into(),
+            _ => attribute(device, which as usize)? as i32,
+        })
     })
 }
 
@@ -60,9 +64,11 @@ fn attribute(device: &Hardware, which: usize) -> Result<u32> {
         5..=7 => device.max_grid[which - 5],
         8 => device.shared,
         10 => device.warp,
+        13 => Hardware::CLOCK,
         16 => device.units,
-        // It can map host memory, and has unified addressing.
-        19 | 41 => 1,
+        // It can map and register host memory, and has unified addressing and managed memory.
+        19 | 41 | 83 | 89 | 99 => 1,
+        36 => Hardware::MEMORY_CLOCK,
         33 => device.pci_bus,
         // Not integrated; the default compute mode; the PCI device and domain.
         18 | 20 | 34 | 50 => 0,

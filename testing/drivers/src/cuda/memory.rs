@@ -45,7 +45,10 @@ extern "C" fn cuMemHostAlloc(address: Out<u64>, length: u64, flags: u32) -> Code
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemFree_v2(address: u64) -> Code {
-    in_context("cuMemFree_v2", |sim, _| sim.free(Memory::Device, address))
+    in_context("cuMemFree_v2", |sim, _| {
+        let memory = sim.device_or_managed(address);
+        sim.free(memory, address)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -77,7 +80,7 @@ extern "C" fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, length: u64, stream: Hand
 #[unsafe(no_mangle)]
 extern "C" fn cuMemsetD8Async(to: u64, value: u8, length: u64, stream: Handle) -> Code {
     on_stream("cuMemsetD8Async", stream, |sim, stream| {
-        sim.enqueue(stream, Work::Fill { to, value, length })
+        sim.enqueue(stream, Work::fill(to, value, 1, length))
     })
 }
 
@@ -85,7 +88,7 @@ extern "C" fn cuMemsetD8Async(to: u64, value: u8, length: u64, stream: Handle) -
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemcpyHtoD_v2(to: u64, from: u64, length: u64) -> Code {
     on_stream("cuMemcpyHtoD_v2", 0, |sim, stream| {
-        if length == 0 || from == 0 || sim.is_managed(from) {
+        if length == 0 || from == 0 || sim.is_in_arena(from) {
             sim.enqueue(stream, Work::Upload { to, from, length })?;
             return sim.sync_stream(stream);
         }
@@ -116,6 +119,110 @@ extern "C" fn cuMemcpyDtoD_v2(to: u64, from: u64, length: u64) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuMemsetD8_v2(to: u64, value: u8, length: u64) -> Code {
     on_stream("cuMemsetD8_v2", 0, |sim, stream| {
-        sim.enqueue(stream, Work::Fill { to, value, length })
+        sim.enqueue(stream, Work::fill(to, value, 1, length))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemsetD16Async(to: u64, value: u16, count: u64, stream: Handle) -> Code {
+    on_stream("cuMemsetD16Async", stream, |sim, stream| {
+        sim.enqueue(stream, Work::fill(to, value, 2, count))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemsetD32Async(to: u64, value: u32, count: u64, stream: Handle) -> Code {
+    on_stream("cuMemsetD32Async", stream, |sim, stream| {
+        sim.enqueue(stream, Work::fill(to, value, 4, count))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemAllocManaged(address: Out<u64>, length: u64, flags: u32) -> Code {
+    in_context("cuMemAllocManaged", |sim, context| {
+        require(matches!(flags, 1 | 2), code::INVALID_VALUE)?;
+        address.set(allocate(sim, context, Memory::Managed, length)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemHostRegister_v2(start: u64, length: u64, flags: u32) -> Code {
+    in_context("cuMemHostRegister_v2", |sim, context| {
+        require(flags < 16, code::INVALID_VALUE)?;
+        // SAFETY: the caller lends the range until it unregisters it.
+        unsafe { sim.register(context, start, length) }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemHostUnregister(start: u64) -> Code {
+    in_context("cuMemHostUnregister", |sim, _| sim.unregister(start))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemHostGetDevicePointer_v2(address: Out<u64>, host: u64, flags: u32) -> Code {
+    in_context("cuMemHostGetDevicePointer_v2", |sim, _| {
+        require(flags == 0, code::INVALID_VALUE)?;
+        address.set(sim.device_address(host)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuMemcpyPeerAsync(
+    to: u64,
+    to_context: Handle,
+    from: u64,
+    from_context: Handle,
+    length: u64,
+    stream: Handle,
+) -> Code {
+    on_stream("cuMemcpyPeerAsync", stream, |sim, stream| {
+        for (context, address) in [(to_context, to), (from_context, from)] {
+            require(sim.belongs_to(sim.usable(context)?, address), code::INVALID_VALUE)?;
+        }
+        sim.enqueue(stream, Work::Copy { to, from, length })
+    })
+}
+
+/// Half of a `CUDA_MEMCPY2D`.
+#[repr(C)]
+struct Side {
+    x: u64,
+    y: u64,
+    kind: u32,
+    host: u64,
+    device: u64,
+    array: u64,
+    pitch: u64,
+}
+
+/// `CUDA_MEMCPY2D`.
+#[repr(C)]
+struct Copy2D {
+    from: Side,
+    to: Side,
+    extent: [u64; 2],
+}
+
+/// Within a device it may refuse a pitch that `cuMemAllocPitch` did not give, and so it does.
+#[unsafe(no_mangle)]
+extern "C" fn cuMemcpy2DAsync_v2(copy: Out<Copy2D>, stream: Handle) -> Code {
+    const HOST: u32 = 1;
+    const DEVICE: u32 = 2;
+    on_stream("cuMemcpy2DAsync_v2", stream, |sim, stream| {
+        let Copy2D { from, to, extent } = copy.get()?;
+        let (work, alignment): (fn(_, _, _) -> _, _) = match (to.kind, from.kind) {
+            (DEVICE, HOST) => (|to, from, length| Work::Upload { to, from, length }, 1),
+            (HOST, DEVICE) => (|to, from, length| Work::Download { to, from, length }, 1),
+            (DEVICE, DEVICE) => (|to, from, length| Work::Copy { to, from, length }, 512),
+            _ => return Err(code::NOT_SUPPORTED),
+        };
+        let allowed = |pitch| (extent[0]..1 << 31).contains(&pitch) && pitch % alignment == 0;
+        require(allowed(to.pitch) && allowed(from.pitch), code::INVALID_VALUE)?;
+        let sides = [to, from].map(|it| {
+            let base = if it.kind == HOST { it.host } else { it.device };
+            (base + it.y * it.pitch + it.x, it.pitch)
+        });
+        common::copy_rows(sim, stream, sides, extent, work)
     })
 }

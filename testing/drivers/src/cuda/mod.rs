@@ -41,6 +41,12 @@ const NAMES: &[(Code, &CStr)] = &[
     (code::LAUNCH_FAILED, c"CUDA_ERROR_LAUNCH_FAILED"),
     (code::NOT_SUPPORTED, c"CUDA_ERROR_NOT_SUPPORTED"),
     (code::SYSTEM_DRIVER_MISMATCH, c"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"),
+    (code::UNSUPPORTED_LIMIT, c"CUDA_ERROR_UNSUPPORTED_LIMIT"),
+    (code::ALREADY_REGISTERED, c"CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED"),
+    (code::NOT_REGISTERED, c"CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED"),
+    (code::CAPTURE_UNSUPPORTED, c"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED"),
+    (code::CAPTURE_INVALIDATED, c"CUDA_ERROR_STREAM_CAPTURE_INVALIDATED"),
+    (code::UNKNOWN, c"CUDA_ERROR_UNKNOWN"),
 ];
 
 /// A call that works before `cuInit`.
@@ -72,6 +78,20 @@ fn on_stream(
 ) -> Code {
     in_context(name, |sim, current| {
         let (stream, _) = sim.resolve_stream(current, stream)?;
+        body(sim, stream)
+    })
+}
+
+/// A wait or a query, which needs a current context only to find the default stream.
+fn about_stream(
+    name: &'static str,
+    stream: Handle,
+    body: impl FnOnce(&mut Call, Handle) -> Result,
+) -> Code {
+    call(name, |sim| {
+        let current = context::current();
+        require(current.is_some() || stream > 2, code::INVALID_CONTEXT)?;
+        let (stream, _) = sim.resolve_stream(current.unwrap_or(0), stream)?;
         body(sim, stream)
     })
 }

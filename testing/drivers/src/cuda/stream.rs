@@ -1,9 +1,9 @@
 //! Streams and events.
 
-use tenon_sim_engine::Handle;
-use tenon_sim_engine::code::Code;
+use tenon_sim_engine::code::{self, Code, require};
+use tenon_sim_engine::{Callback, Handle, Work, exchange_capture_mode};
 
-use super::{call, in_context, on_stream};
+use super::{about_stream, call, in_context, on_stream};
 use crate::pointers::Out;
 
 #[unsafe(no_mangle)]
@@ -25,12 +25,12 @@ extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamQuery(stream: Handle) -> Code {
-    on_stream("cuStreamQuery", stream, |sim, stream| sim.query_stream(stream))
+    about_stream("cuStreamQuery", stream, |sim, stream| sim.query_stream(stream))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamSynchronize(stream: Handle) -> Code {
-    on_stream("cuStreamSynchronize", stream, |sim, stream| sim.sync_stream(stream))
+    about_stream("cuStreamSynchronize", stream, |sim, stream| sim.sync_stream(stream))
 }
 
 #[unsafe(no_mangle)]
@@ -53,7 +53,6 @@ extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
     on_stream("cuEventRecord", stream, |sim, stream| sim.record_event(event, stream))
 }
 
-/// The one call on an event whose documented results do not include an invalid context.
 #[unsafe(no_mangle)]
 extern "C" fn cuEventQuery(event: Handle) -> Code {
     call("cuEventQuery", |sim| sim.query_event(event))
@@ -61,7 +60,7 @@ extern "C" fn cuEventQuery(event: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuEventSynchronize(event: Handle) -> Code {
-    in_context("cuEventSynchronize", |sim, _| sim.sync_event(event))
+    call("cuEventSynchronize", |sim| sim.sync_event(event))
 }
 
 #[unsafe(no_mangle)]
@@ -72,4 +71,34 @@ extern "C" fn cuEventElapsedTime(time: Out<f32>, start: Handle, end: Handle) -> 
 #[unsafe(no_mangle)]
 extern "C" fn cuEventElapsedTime_v2(time: Out<f32>, start: Handle, end: Handle) -> Code {
     in_context("cuEventElapsedTime_v2", |sim, _| time.set(sim.elapsed(start, end)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamAddCallback(
+    stream: Handle,
+    function: Option<extern "C" fn(Handle, Code, u64)>,
+    data: u64,
+    flags: u32,
+) -> Code {
+    on_stream("cuStreamAddCallback", stream, |sim, resolved| {
+        require(flags == 0, code::INVALID_VALUE)?;
+        let function = function.ok_or(code::INVALID_VALUE)?;
+        sim.enqueue(resolved, Work::Callback(Callback { function, stream, data }))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: i32) -> Code {
+    on_stream("cuStreamBeginCapture_v2", stream, |sim, stream| sim.begin_capture(stream, mode))
+}
+
+/// It gives no graph.
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Code {
+    on_stream("cuStreamEndCapture", stream, |sim, stream| graph.set(0).and(sim.end_capture(stream)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Out<i32>) -> Code {
+    call("cuThreadExchangeStreamCaptureMode", |_| mode.set(exchange_capture_mode(mode.get()?)?))
 }

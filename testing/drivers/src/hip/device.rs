@@ -3,7 +3,8 @@
 use tenon_sim_engine::code::{self, Code, Result};
 use tenon_sim_engine::{Hardware, Vendor};
 
-use super::call;
+use super::{call, on_device};
+use crate::common;
 use crate::pointers::{Out, TextOut};
 
 /// The offsets in one release's `hipDeviceProp_t` of the fields that are filled. The name is at 0.
@@ -93,7 +94,10 @@ extern "C" fn hipDeviceGetPCIBusId(address: TextOut, capacity: i32, device: i32)
 
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) -> Code {
-    call("hipDeviceGetUuid", |sim| uuid.set(sim.hardware(device)?.uuid))
+    call("hipDeviceGetUuid", |sim| {
+        let (own, none) = (sim.hardware(device)?.uuid, *b"XX\0\0\0\0\0\0\0\0\0\0\0\0\0\0");
+        uuid.set(if sim.settings.no_unique_ids { none } else { own })
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -104,14 +108,32 @@ extern "C" fn hipDeviceTotalMem(bytes: Out<u64>, device: i32) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn hipDeviceGetAttribute(value: Out<i32>, which: u32, device: i32) -> Code {
     call("hipDeviceGetAttribute", |sim| {
-        value.set(attribute(sim.hardware(device)?, which as usize)? as i32)
+        let device = sim.hardware(device)?;
+        value.set(match which {
+            65 => sim.settings.claims_pageable_access.into(),
+            _ => attribute(device, which as usize)? as i32,
+        })
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceGetLimit(value: Out<u64>, which: i32) -> Code {
+    on_device("hipDeviceGetLimit", |sim, context| value.set(*sim.limit(context, which)?.0))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipDeviceSetLimit(which: i32, value: u64) -> Code {
+    on_device("hipDeviceSetLimit", |sim, context| common::set_limit(sim, context, which, value))
 }
 
 fn attribute(device: &Hardware, which: usize) -> Result<u32> {
     Ok(match which {
         // It can map host memory.
         3 => 1,
+        5 => Hardware::CLOCK,
+        60 => Hardware::MEMORY_CLOCK,
+        // The rate of the wall clock, in kHz.
+        10017 => 100_000,
         // The default compute mode; not integrated; the PCI device and domain.
         6 | 16 | 68 | 69 => 0,
         26..=28 => device.max_block[which - 26],

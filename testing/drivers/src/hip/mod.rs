@@ -1,4 +1,5 @@
-//! `libamdhip64.so.5` and `.6`. Where releases differ, it takes the one that punishes more.
+//! `libamdhip64.so.5`, `.6` and `.7`. Where it does not tell releases apart, it does as the one that
+//! punishes more.
 
 mod device;
 mod memory;
@@ -38,25 +39,38 @@ const NAMES: &[(Code, &CStr)] = &[
     (code::ILLEGAL_ADDRESS, c"hipErrorIllegalAddress"),
     (code::LAUNCH_FAILED, c"hipErrorLaunchFailure"),
     (code::NOT_SUPPORTED, c"hipErrorNotSupported"),
+    (code::INVALID_PITCH, c"hipErrorInvalidPitchValue"),
+    (code::UNSUPPORTED_LIMIT, c"hipErrorUnsupportedLimit"),
+    (code::NOT_REGISTERED, c"hipErrorHostMemoryNotRegistered"),
+    (code::CAPTURE_UNSUPPORTED, c"hipErrorStreamCaptureUnsupported"),
+    (code::CAPTURE_INVALIDATED, c"hipErrorStreamCaptureInvalidated"),
 ];
 
 fn is_version_5(sim: &Call) -> bool {
-    sim.settings.version < 60_000_000
+    sim.settings.hip_release() < (6, 0)
 }
 
-/// Any call initialises the runtime. "Not ready" becomes the last error, as before HIP 7, and a later
-/// success does not clear that, as in 7.
+fn is_version_7(sim: &Call) -> bool {
+    sim.settings.hip_release() >= (7, 0)
+}
+
+/// Any call initialises the runtime. "Not ready" becomes the last error before HIP 7. A later success
+/// never clears the last error, as in 7.
 fn call(name: &'static str, body: impl FnOnce(&mut Call) -> Result) -> Code {
+    let mut not_ready_is_an_error = true;
     let code = DRIVER.call(name, |sim| {
+        not_ready_is_an_error = !is_version_7(sim);
+        sim.queue_error.map_or(Ok(()), Err)?;
         let first = !DRIVER.is_started();
         DRIVER.start();
         if sim.settings.devices.is_empty() {
             let fails_to_start = first && is_version_5(sim) && name != "hipGetDeviceCount";
             return Err(if fails_to_start { code::INVALID_DEVICE } else { code::NO_DEVICE });
         }
-        body(sim)
+        let outcome = body(sim);
+        sim.queue_error.map_or(outcome, Err)
     });
-    if code != code::SUCCESS {
+    if code != code::SUCCESS && (code != code::NOT_READY || not_ready_is_an_error) {
         LAST_ERROR.set(code);
     }
     code

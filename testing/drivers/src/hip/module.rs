@@ -124,7 +124,13 @@ unsafe extern "C" fn hipModuleLaunchKernel(
         if given < needed {
             misuse!("HIP reads {needed} bytes of arguments, and {given} were given");
         }
-        require(needed > 0 || given == 0, code::INVALID_VALUE)?;
+        if sim.settings.hip_release() >= (6, 1) {
+            require(needed > 0 || given == 0, code::INVALID_VALUE)?;
+        } else if let Some(offset) = function.hidden_shared_size
+            && bytes.get(offset..offset + 4) != Some(&shared.to_ne_bytes())
+        {
+            misuse!("this HIP reads the size of shared memory from the arguments, at {offset}");
+        }
         sim.launch(stream, &function, shape, bytes)
     })
 }

@@ -1,9 +1,9 @@
 //! Streams and events.
 
-use tenon_sim_engine::Handle;
-use tenon_sim_engine::code::Code;
+use tenon_sim_engine::code::{self, Code, require};
+use tenon_sim_engine::{Callback, Handle, Work, exchange_capture_mode};
 
-use super::{call, on_device, on_stream};
+use super::{call, is_version_7, on_device, on_stream};
 use crate::pointers::Out;
 
 /// `hipEventReleaseToDevice` and `hipEventReleaseToSystem`, which change nothing here.
@@ -33,12 +33,18 @@ extern "C" fn hipStreamDestroy(stream: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamQuery(stream: Handle) -> Code {
-    on_stream("hipStreamQuery", stream, |sim, stream| sim.query_stream(stream))
+    on_stream("hipStreamQuery", stream, |sim, stream| {
+        sim.expect_unlocked(stream);
+        sim.query_stream(stream)
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipStreamSynchronize(stream: Handle) -> Code {
-    on_stream("hipStreamSynchronize", stream, |sim, stream| sim.sync_stream(stream))
+    on_stream("hipStreamSynchronize", stream, |sim, stream| {
+        let locked = is_version_7(sim).then_some(stream);
+        sim.holding(locked.as_slice(), |sim| sim.sync_stream(stream))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -70,15 +76,59 @@ extern "C" fn hipEventRecord(event: Handle, stream: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventQuery(event: Handle) -> Code {
-    call("hipEventQuery", |sim| sim.query_event(event))
+    call("hipEventQuery", |sim| {
+        sim.expect_unlocked(event);
+        sim.query_event(event)
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hipEventSynchronize(event: Handle) -> Code {
-    call("hipEventSynchronize", |sim| sim.sync_event(event))
+    call("hipEventSynchronize", |sim| sim.holding(&[event], |sim| sim.sync_event(event)))
+}
+
+/// It locks `start` and then `end`, so two calls in opposite orders can deadlock.
+#[unsafe(no_mangle)]
+extern "C" fn hipEventElapsedTime(time: Out<f32>, start: Handle, end: Handle) -> Code {
+    call("hipEventElapsedTime", |sim| {
+        sim.holding(&[start], |sim| {
+            if start != end {
+                sim.pause();
+                sim.expect_unlocked(end);
+            }
+            time.set(sim.elapsed(start, end)?)
+        })
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipEventElapsedTime(time: Out<f32>, start: Handle, end: Handle) -> Code {
-    call("hipEventElapsedTime", |sim| time.set(sim.elapsed(start, end)?))
+extern "C" fn hipStreamAddCallback(
+    stream: Handle,
+    function: Option<extern "C" fn(Handle, Code, u64)>,
+    data: u64,
+    flags: u32,
+) -> Code {
+    on_stream("hipStreamAddCallback", stream, |sim, resolved| {
+        require(flags == 0, code::INVALID_VALUE)?;
+        let function = function.ok_or(code::INVALID_VALUE)?;
+        sim.enqueue(resolved, Work::Callback(Callback { function, stream, data }))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipStreamBeginCapture(stream: Handle, mode: i32) -> Code {
+    on_stream("hipStreamBeginCapture", stream, |sim, stream| sim.begin_capture(stream, mode))
+}
+
+/// It gives no graph.
+#[unsafe(no_mangle)]
+extern "C" fn hipStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Code {
+    on_stream("hipStreamEndCapture", stream, |sim, stream| {
+        graph.set(0).and(sim.end_capture(stream))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipThreadExchangeStreamCaptureMode(mode: Out<i32>) -> Code {
+    call("hipThreadExchangeStreamCaptureMode", |_| mode.set(exchange_capture_mode(mode.get()?)?))
 }

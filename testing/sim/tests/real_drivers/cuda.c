@@ -15,6 +15,12 @@ static void describe(CUdevice device) {
         {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
         {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 1},
         {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1700000},
+        {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 1200000},
+        {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 1},
+        {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 1},
+        {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 1},
+        {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0},
         {CU_DEVICE_ATTRIBUTE_INTEGRATED, 0},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, CU_COMPUTEMODE_DEFAULT},
         {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0x3c},
@@ -103,6 +109,38 @@ static void work(CUfunction kernel) {
     EXPECT(free < total && total == (size_t)2 << 30);
 }
 
+static void count(CUstream stream, CUresult status, void *calls) {
+    *(int *)calls += stream && status == CUDA_SUCCESS;
+}
+
+/* Fills two rows of managed memory, and copies a part of each to registered memory. */
+static void extensions(CUcontext context) {
+    CUstream stream;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUdeviceptr managed, mapped;
+    uint16_t host[4] = {0};
+    size_t heap;
+    int calls = 0;
+    OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    OK(cuMemAllocManaged(&managed, 16, CU_MEM_ATTACH_GLOBAL));
+    OK(cuMemHostRegister(host, sizeof host, CU_MEMHOSTREGISTER_DEVICEMAP));
+    OK(cuMemHostGetDevicePointer(&mapped, host, 0));
+    OK(cuMemsetD16Async(managed, 1, 4, stream));
+    OK(cuMemsetD32Async(managed + 8, 0x30002, 2, stream));
+    CUDA_MEMCPY2D copy = {.WidthInBytes = 4, .Height = 2, .srcPitch = 8, .dstPitch = 4};
+    copy.srcMemoryType = CU_MEMORYTYPE_DEVICE, copy.srcDevice = managed;
+    copy.dstMemoryType = CU_MEMORYTYPE_HOST, copy.dstHost = host;
+    OK(cuMemcpy2DAsync(&copy, stream));
+    OK(cuMemcpyPeerAsync(mapped, context, managed + 10, context, 2, stream));
+    OK(cuStreamAddCallback(stream, count, &calls, 0));
+    OK(cuStreamSynchronize(stream));
+    EXPECT(calls == 1 && host[0] == 3 && host[1] == 1 && host[2] == 2 && host[3] == 3);
+    OK(cuMemHostUnregister(host));
+    OK(cuCtxGetLimit(&heap, CU_LIMIT_MALLOC_HEAP_SIZE));
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    EXPECT(heap == 8 << 20 && mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         const char *name;
@@ -118,5 +156,6 @@ int main(int argc, char **argv) {
     OK(cuDevicePrimaryCtxRetain(&context, device));
     OK(cuCtxPushCurrent(context));
     work(load(read_image(argv[1])));
+    extensions(context);
     return 0;
 }

@@ -13,6 +13,9 @@ static void describe(int device) {
         {hipDeviceAttributeMultiprocessorCount, 12},
         {hipDeviceAttributeMaxThreadsPerMultiProcessor, 2048},
         {hipDeviceAttributeCanMapHostMemory, 1},
+        {hipDeviceAttributeClockRate, 1700000},
+        {hipDeviceAttributeMemoryClockRate, 1200000},
+        {hipDeviceAttributePageableMemoryAccess, 0},
         {hipDeviceAttributeIntegrated, 0},
         {hipDeviceAttributeComputeMode, hipComputeModeDefault},
         {hipDeviceAttributePciBusId, 0x3c},
@@ -39,7 +42,7 @@ static void describe(int device) {
 
     hipUUID uuid;
     OK(hipDeviceGetUuid(&uuid, device));
-    EXPECT(memcmp(uuid.bytes, "simulated", 9) == 0);
+    EXPECT(memcmp(uuid.bytes, "51a1a7ed00000001", 16) == 0);
 }
 
 static hipFunction_t load(const void *image) {
@@ -101,6 +104,34 @@ static void work(hipFunction_t kernel) {
     EXPECT(free < total && total == (size_t)2 << 30);
 }
 
+static void count(hipStream_t stream, hipError_t status, void *calls) {
+    *(int *)calls += stream && status == hipSuccess;
+}
+
+/* Fills two rows of managed memory, and copies a part of each to registered memory. */
+static void extensions(void) {
+    hipStream_t stream;
+    hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+    uint16_t *managed, *mapped, host[4] = {0};
+    size_t heap;
+    int calls = 0;
+    OK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+    OK(hipMallocManaged((void **)&managed, 16, hipMemAttachGlobal));
+    OK(hipHostRegister(host, sizeof host, hipHostRegisterPortable | hipHostRegisterMapped));
+    OK(hipHostGetDevicePointer((void **)&mapped, host, 0));
+    OK(hipMemsetD16Async(managed, 1, 4, stream));
+    OK(hipMemsetD32Async(managed + 4, 0x30002, 2, stream));
+    OK(hipMemcpy2DAsync(host, 4, managed, 8, 4, 2, hipMemcpyDeviceToHost, stream));
+    OK(hipMemcpyPeerAsync(mapped, 0, managed + 5, 1, 2, stream));
+    OK(hipStreamAddCallback(stream, count, &calls, 0));
+    OK(hipStreamSynchronize(stream));
+    EXPECT(calls == 1 && host[0] == 3 && host[1] == 1 && host[2] == 2 && host[3] == 3);
+    OK(hipHostUnregister(host));
+    OK(hipDeviceGetLimit(&heap, hipLimitMallocHeapSize));
+    OK(hipThreadExchangeStreamCaptureMode(&mode));
+    EXPECT(heap == 8 << 20 && mode == hipStreamCaptureModeGlobal);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         for (int code = 0; code < 1000; code++)
@@ -111,5 +142,6 @@ int main(int argc, char **argv) {
     OK(hipSetDevice(1));
     describe(1);
     work(load(read_image(argv[1])));
+    extensions();
     return 0;
 }

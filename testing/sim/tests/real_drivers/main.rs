@@ -6,6 +6,11 @@ use std::path::{Path, PathBuf};
 use tenon_sim::{Driver, Vendor};
 use tenon_test_support::{Cc, Run, command, tools, workspace};
 
+/// No package has a library of ROCm 7.
+fn with_real_libraries() -> [Driver; 3] {
+    [Driver::cuda(), Driver::hip5(), Driver::hip6()]
+}
+
 fn real_library(driver: &Driver) -> PathBuf {
     match driver.soname {
         "libcuda.so.1" => tools().join("cuda/cuda-compat").join(driver.soname),
@@ -34,9 +39,11 @@ fn application(driver: &Driver, folder: &Path) -> PathBuf {
 
 #[test]
 fn applications_built_on_the_vendors_headers_get_the_right_answers() {
-    for (driver, image) in
-        Driver::all().into_iter().zip(["sm_75/main.ptx", "gfx90a/main.hsaco", "gfx90a/main.hsaco"])
-    {
+    for (driver, image) in with_real_libraries().into_iter().zip([
+        "sm_75/main.ptx",
+        "gfx90a/main.hsaco",
+        "gfx90a/main.hsaco",
+    ]) {
         let driver = if driver.vendor == Vendor::Hip {
             driver.devices(&["gfx90a:xnack-"; 2])
         } else {
@@ -52,7 +59,7 @@ fn applications_built_on_the_vendors_headers_get_the_right_answers() {
 
 #[test]
 fn every_error_name_is_the_real_librarys() {
-    for driver in Driver::all() {
+    for driver in with_real_libraries() {
         let (folder, simulator) = (tempfile::tempdir().unwrap(), driver.install());
         let program = application(&driver, folder.path());
         let real = command(&program)
@@ -75,7 +82,7 @@ fn every_symbol_is_exported_by_the_real_library_with_the_same_version() {
             nm.args(["--dynamic", "--defined-only", "--just-symbols"]).arg(library).run().success();
         listing.stdout.lines().map(String::from).collect::<BTreeSet<_>>()
     };
-    for driver in Driver::all() {
+    for driver in with_real_libraries() {
         let simulated = exports(driver.install().library());
         let invented = Vec::from_iter(&simulated - &exports(&real_library(&driver)));
         assert!(simulated.len() > 40, "{simulated:?}");

@@ -115,6 +115,18 @@ impl<'a> App<'a> {
         self.call("cuStreamQuery hipStreamQuery", &[stream])
     }
 
+    /// Starts to capture a graph in the global mode, on a new stream.
+    pub fn begin_capture(&self) -> u64 {
+        let stream = self.stream();
+        self.ok("cuStreamBeginCapture_v2 hipStreamBeginCapture", &[stream, 0]);
+        stream
+    }
+
+    pub fn end_capture(&self, stream: u64) -> Code {
+        let mut graph = 0_u64;
+        self.call("cuStreamEndCapture hipStreamEndCapture", &[stream, &raw mut graph as u64])
+    }
+
     /// A word of device memory, after the stream's work.
     pub fn read(&self, stream: u64, address: u64) -> u32 {
         let mut word = 0u32;

@@ -12,7 +12,7 @@ use tenon_test_support::Cc;
 use crate::app::{App, aborts, kit_image, store, with_app, word};
 
 fn both() -> [Driver; 2] {
-    [Driver::cuda(), Driver::hip6().survives_faults()]
+    [Driver::cuda(), Driver::hip7()]
 }
 
 fn on_both(body: impl Fn(&App)) {
@@ -88,14 +88,18 @@ fn a_held_kernel_holds_up_neither_queries_nor_other_streams() {
 }
 
 #[test]
-fn a_trap_ruins_its_own_device_for_good() {
+fn a_trap_ruins_its_own_device_for_good_and_under_hip_7_the_other_too() {
     on_both(|app| {
         let stream = app.stream();
         assert_eq!(app.run(stream, c"kit_fault", &1u32.to_ne_bytes()), 0);
         assert_eq!([app.sync(stream), app.query(stream)], [LAUNCH_FAILED; 2]);
         assert_eq!(app.try_make("cuMemAlloc_v2 hipMalloc", &[4]), Err(LAUNCH_FAILED));
-        app.make_current(1);
-        assert_eq!(app.read(app.stream(), app.memory(4)), 0xa5a5_a5a5);
+        if app.is_cuda() {
+            app.make_current(1);
+            assert_eq!(app.read(app.stream(), app.memory(4)), 0xa5a5_a5a5);
+        } else {
+            assert_eq!(app.call("hipSetDevice", &[1]), LAUNCH_FAILED);
+        }
     });
 }
 
@@ -187,6 +191,35 @@ fn calls_and_objects_are_counted_and_any_call_can_fail() {
         assert_eq!(report.calls[if app.is_cuda() { "cuMemAlloc_v2" } else { "hipMalloc" }], 3);
         assert_eq!(report.live.remove(&(0, Kind::Context)), app.is_cuda().then_some(1));
         assert_eq!(report.live, BTreeMap::from([((0, Kind::DeviceMemory), 2)]));
+    });
+}
+
+#[test]
+fn a_failed_wait_takes_effect_unless_the_driver_is_told_otherwise() {
+    for (driver, unfinished) in
+        both().map(|it| [(it.clone(), 0), (it.failed_waits_do_nothing(), 1)]).concat()
+    {
+        with_app(&driver, |app| {
+            let stream = app.stream();
+            app.fill(stream, app.memory(4), 1, 4);
+            app.probe.fail("*", 1, UNKNOWN);
+            assert_eq!((app.sync(stream), app.probe.report().unfinished), (UNKNOWN, unfinished));
+        });
+    }
+}
+
+#[test]
+fn a_wait_ruins_another_streams_capture_unless_the_threads_mode_is_relaxed() {
+    on_both(|app| {
+        for (mut mode, waited, ended) in [(0, CAPTURE_UNSUPPORTED, CAPTURE_INVALIDATED), (2, 0, 0)]
+        {
+            app.ok(
+                "cuThreadExchangeStreamCaptureMode hipThreadExchangeStreamCaptureMode",
+                &[&raw mut mode as u64],
+            );
+            let capturing = app.begin_capture();
+            assert_eq!((app.sync(app.stream()), app.end_capture(capturing)), (waited, ended));
+        }
     });
 }
 

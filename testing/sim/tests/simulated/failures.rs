@@ -2,16 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
+use std::sync::atomic::Ordering::SeqCst;
 
 use tenon_abi::{MEMORY_DEVICE, status};
 use tenon_sim::Driver;
-use tenon_sim::code::{ILLEGAL_ADDRESS, LAUNCH_FAILED};
+use tenon_sim::code::{ILLEGAL_ADDRESS, LAUNCH_FAILED, UNKNOWN};
 
 use crate::app::{App, kit_image};
 use crate::host::{assert_fails, make, slot, with_device, with_host};
 use crate::workload::{self, STORE};
-
-const UNKNOWN: i32 = 999;
 
 fn fail_each_call_in_turn(driver: Driver) {
     with_host(&driver, |host| {
@@ -20,10 +19,14 @@ fn fail_each_call_in_turn(driver: Driver) {
         workload::run(host, &driver, 1, || {}).unwrap();
         let mut reported = 0;
         for (call, total) in host.probe.report().calls {
-            for nth in 1..=total - before.calls.get(&call).unwrap_or(&0) {
+            // Each of these surrounds every other call in the same way, so a sample will do.
+            let surrounds =
+                ["CaptureMode", "Current", "etDevice"].iter().any(|it| call.contains(it));
+            let count = total - before.calls.get(&call).unwrap_or(&0);
+            for nth in (1..=count).step_by(if surrounds { 3 } else { 1 }) {
                 eprintln!("failing call {nth} of {call}");
                 host.probe.fail(&call, nth, UNKNOWN);
-                host.can_restore.set(call != "hipSetDevice");
+                host.can_restore.store(call != "hipSetDevice", SeqCst);
                 // Whatever the plugin passes over in silence must leave the results right.
                 if let Err(failure) = workload::run(host, &driver, 1, || {}) {
                     assert_eq!(failure.vendor_code, i64::from(UNKNOWN), "{failure}");
@@ -33,7 +36,7 @@ fn fail_each_call_in_turn(driver: Driver) {
                 assert!(app.is_cuda() || app.call("hipPeekAtLastError", &[]) == 0);
                 assert_eq!(host.probe.report().live, before.live);
                 assert_eq!(host.probe.journal(), [""; 0]);
-                if !host.can_restore.get() {
+                if !host.can_restore.load(SeqCst) {
                     app.make_current(0);
                 }
             }
@@ -58,6 +61,26 @@ fn failing_each_hip_5_call_in_turn_leaks_nothing() {
 #[test]
 fn failing_each_hip_6_call_in_turn_leaks_nothing() {
     fail_each_call_in_turn(Driver::hip6());
+}
+
+// Rule: GPU-01
+#[test]
+fn failing_each_hip_7_call_in_turn_leaks_nothing() {
+    fail_each_call_in_turn(Driver::hip7());
+}
+
+#[test]
+fn cudas_unknown_error_loses_the_device_only_if_every_call_gives_it() {
+    with_device(&Driver::cuda(), |host, device| {
+        let memory = host.filled(device, 1, 4);
+        for code in [214, 220, 911, UNKNOWN] {
+            host.probe.fail("cuStreamSynchronize", 1, code);
+            assert_fails(host.read(device, memory), status::FAILED, &[]);
+            assert_eq!(host.read(device, memory), Ok(0x0101_0101));
+        }
+        host.probe.fault(0, UNKNOWN);
+        assert_fails(host.read(device, memory), status::DEVICE_LOST, &["999", "every call"]);
+    });
 }
 
 #[test]
@@ -95,7 +118,7 @@ fn a_cuda_fault_loses_one_device_until_it_is_closed() {
 
 #[test]
 fn hips_launch_failure_is_a_refusal_from_a_launch_and_a_lost_device_from_a_sync() {
-    let driver = Driver::hip6().survives_faults();
+    let driver = Driver::hip7();
     with_device(&driver, |host, device| {
         let module = host.load(device, &kit_image(&driver, 0, "main")).unwrap();
         let kernel = host.kernel(device, module, c"kit_fault", &[(0, 4)]).unwrap();

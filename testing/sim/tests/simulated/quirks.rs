@@ -7,6 +7,7 @@ use tenon_sim::code::*;
 
 use crate::app::{App, aborts, kit_image, store, with_app};
 use crate::failures::forked;
+use crate::images::{HIP_6_1, ZLIB, bundled, compressed, stripped};
 
 #[test]
 fn cuda_needs_init_and_then_a_context_on_each_thread() {
@@ -51,7 +52,7 @@ fn cuda_resets_a_primary_context_at_its_last_release() {
 #[test]
 fn cuda_has_decoys_of_older_and_newer_versions() {
     for (name, reason) in [
-        ("cuMemAlloc", "before CUDA 4"),
+        ("cuMemAlloc", "an old version"),
         ("cuCtxSynchronize_v2", "takes other parameters"),
         ("cuLaunchKernel_ptsz", "per-thread"),
     ] {
@@ -174,5 +175,26 @@ fn hip_aborts_in_a_fork_of_the_process_that_started_it() {
         if libc::WTERMSIG(forked(|| _ = app.current())) == libc::SIGABRT {
             std::process::abort();
         }
+    });
+}
+
+#[test]
+fn hips_first_query_of_finished_work_says_not_ready() {
+    with_app(&Driver::hip6(), |app| {
+        let (stream, event) = (app.stream(), app.event());
+        app.ok("hipEventRecord", &[event, stream]);
+        app.ok("hipEventSynchronize", &[event]);
+        assert_eq!([app.query(stream), app.query(stream)], [NOT_READY, SUCCESS]);
+    });
+}
+
+#[test]
+fn hip_crashes_on_a_stripped_image_a_compressed_one_and_a_name_of_the_wrong_kind() {
+    let driver = Driver::hip6().version(HIP_6_1);
+    let image = kit_image(&driver, 0, "main");
+    aborts(&driver, "stripped", |app| _ = app.load(&stripped(image.clone())));
+    aborts(&driver, "compressed", |app| _ = app.load(&compressed(2, ZLIB, &bundled(&image))));
+    aborts(&driver, "wrong kind", |app| {
+        app.make("hipModuleGetGlobal", &[0, app.module("main"), c"kit_store.kd".as_ptr() as u64]);
     });
 }

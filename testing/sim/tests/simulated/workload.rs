@@ -1,15 +1,17 @@
 //! One use of every slot of a plugin, which stops at the first failure and then closes up.
 
 use std::ptr::null_mut;
+use std::sync::atomic::AtomicU32;
 
 use tenon_abi::{
     Device, DeviceInfo, EVENT_TIMING, Instance, KernelInfo, MEMORY_DEVICE, MEMORY_PINNED,
-    MemoryInfo, PlatformInfo, PoolStats,
+    MemoryInfo, PlatformInfo, PoolStats, Stream,
 };
 use tenon_sim::Driver;
 
 use crate::app::kit_image;
-use crate::host::{Host, Result, make, slot};
+use crate::extensions::count;
+use crate::host::{Host, Result, extension, make, slot};
 
 pub const STORE: &[(u32, u32)] = &[(0, 8), (8, 2)];
 
@@ -79,6 +81,7 @@ fn work(
     assert_eq!(host.read(device, memory)?, 78);
     let again = make!(host, stream_acquire, device, 0)?;
     slot!(host, pool_stats, device, &mut PoolStats::default())?;
+    extensions(host, device, again, memory)?;
     at_its_height();
 
     // Closing the device is left to free this work, a stream and a module.
@@ -89,4 +92,31 @@ fn work(
     slot!(host, module_unload, device, main)?;
     slot!(host, memory_free, device, MEMORY_PINNED, pinned)?;
     slot!(host, memory_free, device, MEMORY_DEVICE, memory)
+}
+
+/// Leaves a registration and some managed memory for the device's closing to free.
+fn extensions(host: &Host, device: *mut Device, stream: *mut Stream, memory: u64) -> Result {
+    static RUNS: AtomicU32 = AtomicU32::new(0);
+    let (mut managed, mut mapped) = (0, 0);
+    let start = Box::into_raw(Box::new([0_u8; 6]));
+    extension!(host, ManagedMemory.managed_alloc, device, 6, 0, &mut managed)?;
+    extension!(host, HostMemory.host_register, device, start.cast(), 6, 0)?;
+    extension!(host, HostMemory.device_address, device, start.cast(), &mut mapped)?;
+    extension!(
+        host,
+        PatternFill.fill_pattern,
+        device,
+        stream,
+        memory,
+        b"abc".as_ptr().cast(),
+        3,
+        6
+    )?;
+    slot!(host, copy_on_device, device, stream, managed, memory, 6)?;
+    slot!(host, copy_on_device, device, stream, mapped, managed, 6)?;
+    extension!(host, HostCallback.callback_enqueue, device, stream, count, RUNS.as_ptr().cast())?;
+    slot!(host, stream_sync, device, stream)?;
+    // SAFETY: the box is never freed, and the copy to it has finished.
+    assert_eq!(unsafe { &*start }, b"abcabc");
+    Ok(())
 }
