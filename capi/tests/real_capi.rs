@@ -14,9 +14,9 @@ fn under_valgrind(first: usize) {
     for case in cases().iter().skip(first).step_by(2) {
         let options =
             ["--quiet", "--error-exitcode=99", "--fair-sched=yes", "--read-inline-info=no"];
-        // In a child, the CPU plugin abandons what the parent's threads were using.
-        let leak_check =
-            if case.starts_with("after_fork") { "--leak-check=no" } else { "--leak-check=full" };
+        // A child abandons what its parent's threads were using.
+        let forks = ["fork", "child", "descendants"].iter().any(|word| case.contains(word));
+        let leak_check = if forks { "--leak-check=no" } else { "--leak-check=full" };
         let leaks = [leak_check, "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"];
         in_folder("valgrind").args(options).args(leaks).args(["./host", case]).run().success();
     }

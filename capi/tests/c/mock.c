@@ -33,12 +33,15 @@ typedef tenon_error E;
 static char token;
 #define TOKEN ((void *)&token)
 
+static tenon_services services;
+
 struct tenon_module {
     uint32_t counter;
 };
 
 static tenon_status init(const tenon_services *s, uint32_t flags, tenon_instance **out, E *e) {
     s->log(s->context, TENON_LOG_INFO, "hello from the plugin");
+    services = *s;
     *out = TOKEN;
     return HOOK(out);
 }
@@ -57,8 +60,14 @@ static tenon_status stream_handle(D *d, S *s, uint64_t *stream, E *e) {
 
 static const void *get_extension(tenon_instance *i, const char *name) {
     static tenon_native_handles table;
-    if (strcmp(name, TENON_NATIVE_HANDLES) != 0)
-        return NULL;
+    if (strcmp(name, MOCK_SERVICES) == 0)
+        return &services;
+    if (strcmp(name, TENON_NATIVE_HANDLES) != 0) {
+        // The program may supply a table.
+        mock_extension asked = {name, NULL};
+        mock_hook(NAME, "other_extension", &asked, NULL);
+        return asked.table;
+    }
     table = (tenon_native_handles){sizeof table, TENON_NATIVE_CUDA, device_handles, stream_handle};
     mock_hook(NAME, __func__, &table, NULL);
     return &table;

@@ -119,6 +119,12 @@ cases! {
     // Rule: HOST-08
     #[test] constructors_offload_while_other_threads_do_the_same,
 
+    // c/ranges.c
+    #[test] a_plugins_extension_adds_and_withdraws_a_foreign_range,
+    #[test] the_devices_address_of_host_memory_may_differ_and_ends_with_it,
+    // Rule: HOST-12
+    #[test] an_extension_with_a_null_slot_or_a_short_table_is_never_called,
+
     // c/shutdown.c
     #[test] the_last_shutdown_frees_nothing_under_a_call_that_stays,
     #[test] the_last_shutdown_fails_under_blocking_work,

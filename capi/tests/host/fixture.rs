@@ -42,6 +42,7 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         "host",
         "lifecycle",
         "misuse",
+        "ranges",
         "lies",
         "measures",
         "process",

@@ -1,6 +1,7 @@
 //! The Rust API, on the CPU plugin's shared object.
 
 mod allocations;
+mod extensions;
 mod memory;
 mod plugins;
 mod soundness;

@@ -13,7 +13,7 @@ fn a_plugin_file_gives_its_devices_by_name_and_by_image() {
     assert_eq!(runtime.devices_of("cpu").unwrap(), devices);
     assert_eq!(runtime.devices_for(&IMAGE).unwrap(), devices);
     assert_fails(runtime.devices_of("acme"), status::NOT_FOUND, "no plugin is called \"acme\"");
-    assert_fails(runtime.devices_for(b"text"), status::NOT_FOUND, "of the an image that is text");
+    assert_fails(runtime.devices_for(b"text"), status::NOT_FOUND, "an image that is text");
 }
 
 #[test]
