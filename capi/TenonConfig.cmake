@@ -2,6 +2,7 @@
 #   Tenon::runtime     the headers and libtenon, for applications
 #   Tenon::headers     the headers alone, for plugins and kernels
 #   Tenon_PLUGIN_DIR   where a plugin is installed
+#   tenon_embed()      embeds a device image in a target; see TenonEmbed.cmake
 
 # Through links, so that a package found under /lib still finds its headers under /usr.
 get_filename_component(_tenon_libdir "${CMAKE_CURRENT_LIST_DIR}/../.." REALPATH)
@@ -24,6 +25,8 @@ if(NOT TARGET Tenon::headers)
     IMPORTED_SONAME libtenon.so.1
     INTERFACE_LINK_LIBRARIES Tenon::headers)
 endif()
+
+include("${CMAKE_CURRENT_LIST_DIR}/TenonEmbed.cmake")
 
 unset(_tenon_libdir)
 unset(_tenon_prefix)

@@ -3,6 +3,8 @@ PARTS += manuals packaging-glue
 PREFIX ?= /usr/local
 # Absolute, or relative to PREFIX.
 LIBDIR ?= lib
+# `no` writes absolute paths in tenon.pc, as suits a system package.
+RELOCATABLE ?= yes
 # A cross build names a `tenon` that runs on the build machine.
 TENON_FOR_BUILD ?= $(STAGE)/bin/tenon
 
@@ -20,6 +22,7 @@ stage-packaging-glue:
 install: export TENON_DESTDIR = $(DESTDIR)
 install: export TENON_PREFIX = $(PREFIX)
 install: export TENON_LIBDIR = $(LIBDIR)
+install: export TENON_RELOCATABLE = $(RELOCATABLE)
 install:
 	rm -rf $(OUT)/stage-to-install
 	$(MAKE) --no-print-directory all STAGE=$(OUT)/stage-to-install

@@ -2,13 +2,19 @@
 //
 //     cc -O2 -shared -fPIC kernel.c $(pkg-config --cflags tenon) -o saxpy.so
 //     cc saxpy.c $(pkg-config --cflags --libs tenon) -o saxpy
+//
+// CMakeLists.txt builds it too, in a way that also suits link-time optimisation.
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <tenon/runtime.h>
 
 // To run on a GPU too, embed kernel.c as built for it, and add it to `images`.
+#ifdef EMBEDDED_BY_THE_BUILD
+TENON_DECLARE_EMBED(for_cpu);
+#else
 TENON_EMBED(for_cpu, "saxpy.so");
+#endif
 
 struct args {
     float a;

@@ -770,10 +770,20 @@ static inline tenon_launch_desc tenon_launch_covering(uint64_t threads, uint32_t
 // Puts a file's bytes between the symbols `NAME_start` and `NAME_end`. Use it at file scope, with a
 // name that is unique in the program or library. The assembler looks for `path` in the working
 // folder, and in those given with `-Wa,-I`.
+//
+// The compiler does not know of the file, so the build must compile this source again when the file
+// changes. And under link-time optimisation the assembler runs only at the link: a ThinLTO cache
+// then keeps the old bytes, clang drops `-Wa,-I`, and GCC does not find the symbols in an archive.
+// So in such a build, put it in a source file of its own that is compiled with `-fno-lto`, and use
+// `TENON_DECLARE_EMBED` elsewhere. In CMake, `tenon_embed(TARGET NAME IMAGE)` does all of that.
 #define TENON_EMBED(name, path)                                                                    \
     __asm__(".pushsection .rodata\n.balign 16\n"                                                   \
             ".globl " #name "_start, " #name "_end\n.hidden " #name "_start, " #name "_end\n"      \
             #name "_start: .incbin \"" path "\"\n" #name "_end: .byte 0\n.popsection");            \
+    TENON_DECLARE_EMBED(name)
+
+// Declares a `TENON_EMBED` that is in another source file of the same program or library.
+#define TENON_DECLARE_EMBED(name)                                                                  \
     TENON_EXTERN_ __attribute__((visibility("hidden"))) const unsigned char name##_start[],        \
         name##_end[]
 
