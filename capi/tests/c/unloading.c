@@ -87,6 +87,15 @@ CASE(a_module_does_not_wait_for_later_work_on_its_stream) {
     shut_down();
 }
 
+CASE(a_module_does_not_wait_for_an_event_that_its_stream_waits_for) {
+    tenon_event *event;
+    set_up(), launch(0, stream);
+    OK(tenon_event_create, device, 0, &event);
+    OK(tenon_stream_wait_event, stream, event);
+    CHECK(calls("event_record") == 1);
+    shut_down();
+}
+
 CASE(steady_work_records_no_event_and_markers_are_reused) {
     set_up();
     for (int i = 0; i < 10; i++) {

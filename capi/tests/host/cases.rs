@@ -137,6 +137,7 @@ cases! {
     #[test] a_module_is_not_unloaded_under_work_on_a_released_stream,
     #[test] a_module_is_not_unloaded_under_a_copy_to_its_global,
     #[test] a_module_does_not_wait_for_later_work_on_its_stream,
+    #[test] a_module_does_not_wait_for_an_event_that_its_stream_waits_for,
     #[test] steady_work_records_no_event_and_markers_are_reused,
     #[test] a_module_whose_work_cannot_be_followed_stays_loaded,
     #[test] a_blocking_launch_holds_only_its_own_module,

@@ -41,7 +41,7 @@ pub(super) unsafe fn launch_in(call: &Call, stream: Handle, desc: &LaunchDesc) -
         // SAFETY: the arguments are readable for the kernel's size.
         unsafe { check_pointers(call, open, kernel, desc.args.cast()) }?;
     }
-    on.before_launch(call, kernel.tracked);
+    on.before_long_work(call, kernel.tracked);
     call.observe(
         |device| Activity {
             stream,

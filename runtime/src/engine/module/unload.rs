@@ -96,7 +96,7 @@ fn markers_have_finished(call: &Call, open: &OpenDevice, id: ModuleId) -> bool {
 
 /// Takes a module out of a stream's pending work, and records a marker if that is unfinished.
 ///
-/// This happens when the stream is released or goes on to another module, and when the module is
+/// This happens when the stream is released or goes on to other long work, and when the module is
 /// retired. A stream that has been synced has no pending module, so steady work records nothing.
 #[cold]
 pub fn mark_end_of_work(call: &Call, slot: &Slot, id: ModuleId) {

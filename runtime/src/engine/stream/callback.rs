@@ -63,8 +63,7 @@ fn enqueue(call: &Call, table: &HostCallback, function: Function) -> Result<()> 
     let callback = Arc::new(Callback { function, finished: AtomicBool::new(false) });
     lock(&open.callbacks).add(&callback)?;
     let (entry, data): (HostFn, *mut c_void) = (entry, Arc::as_ptr(&callback).cast_mut().cast());
-    // It may wait for the application, as a kernel may.
-    on.before_launch(call, ModuleId::NONE);
+    on.before_long_work(call, ModuleId::NONE);
     // SAFETY: the stream is live, and the device keeps the callback until it has run or cannot.
     let result = unsafe { call_device!(call, open, table.callback_enqueue(on.raw, entry, data)) };
     match result {

@@ -31,10 +31,10 @@ impl Destination {
         Self { raw: call.target(), slot: Some(call.slot) }
     }
 
-    /// Before a launch, which may run for any length of time: makes sure that another module's work
-    /// on this stream can be seen to end without waiting for it.
+    /// Before a launch, a callback or a wait, which may take any length of time: makes sure that
+    /// another module's work on this stream can be seen to end without waiting for it.
     #[inline(always)]
-    pub fn before_launch(self, call: &Call, module: ModuleId) {
+    pub fn before_long_work(self, call: &Call, module: ModuleId) {
         if let Some(slot) = self.slot {
             let earlier = slot.pending.module();
             if earlier != ModuleId::NONE && earlier != module {

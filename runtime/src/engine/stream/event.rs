@@ -61,6 +61,7 @@ pub fn wait_event(stream: Handle, event: Handle) -> Result<()> {
     let call = Call::begin(stream, Kind::Stream)?;
     let (open, (_, raw)) = (call.open_device()?, call.other_handle::<Event>(event, Kind::Event)?);
     let destination = Destination::of(&call);
+    destination.before_long_work(&call, ModuleId::NONE);
     call.observe(
         |device| Activity { stream, event, ..device.activity(ActivityKind::EventWait) },
         // SAFETY: both are live, and of this device.
