@@ -50,6 +50,8 @@ pub struct Dispatch {
     user_registers: Vec<u32>,
     /// Which of a workgroup's three ids follow the user registers.
     wants_id: [bool; 3],
+    /// Which bits of a work-item's packed ids go in v0: x, x and y, or all three.
+    item_mask: u32,
 }
 
 impl Dispatch {
@@ -90,6 +92,7 @@ impl Dispatch {
             wave_size: if has(10) { LANES } else { 2 * LANES },
             user_registers,
             wants_id: [7, 8, 9].map(|bit| descriptor.rsrc2 >> bit & 1 != 0),
+            item_mask: [0x3ff, 0xf_ffff, !0, !0][(descriptor.rsrc2 >> 11 & 3) as usize],
         })
     }
 
@@ -129,7 +132,8 @@ struct Workgroup {
     waves: Vec<Wave>,
     /// One for each wave that is in use.
     states: Vec<State>,
-    shape: [u32; 3],
+    /// The shape and the mask for which `items` was made.
+    layout: ([u32; 3], u32),
     /// Each work-item's three ids, packed as v0 holds them.
     items: Vec<u32>,
 }
@@ -137,15 +141,21 @@ struct Workgroup {
 impl Workgroup {
     fn new(table: &'static PageTable) -> Self {
         let memory = Memory::new(table);
-        Self { memory, waves: Vec::new(), states: Vec::new(), shape: [0; 3], items: Vec::new() }
+        Self {
+            memory,
+            waves: Vec::new(),
+            states: Vec::new(),
+            layout: ([0; 3], 0),
+            items: Vec::new(),
+        }
     }
 
     fn start(&mut self, dispatch: &Dispatch, id: [u32; 3]) {
         let shape @ [x, y, z] = dispatch.workgroup_shape(id);
-        if shape != self.shape {
-            self.shape = shape;
-            self.items =
-                (0..x * y * z).map(|i| (i % x) | (i / x % y) << 10 | (i / x / y) << 20).collect();
+        if (shape, dispatch.item_mask) != self.layout {
+            self.layout = (shape, dispatch.item_mask);
+            let packed = |index| (index % x) | (index / x % y) << 10 | (index / x / y) << 20;
+            self.items = (0..x * y * z).map(|index| packed(index) & dispatch.item_mask).collect();
         }
         self.memory.resize_shared(dispatch.packet.shared_size);
         self.states.clear();
