@@ -124,6 +124,9 @@ bool run_grid(const work *launch);
 // module.c
 const tenon_cpu_kernel *find_kernel(tenon_module *module, const char *name);
 
+// abi_1_2.c
+void add_abi_1_2(tenon_plugin *table);
+
 // The slots, declared by their types in the table.
 #define DECLARE(slot) __typeof__(*((tenon_plugin *)0)->slot) slot_##slot;
 TENON_SLOTS_1_1(DECLARE)

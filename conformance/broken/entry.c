@@ -7,7 +7,7 @@
 #include "broken.h"
 
 #ifndef BROKEN_ABI
-#define BROKEN_ABI 1.1
+#define BROKEN_ABI 1.2
 #endif
 TENON_MANIFEST("broken", "1.0.0", BROKEN_ABI, 1.0, TENON_FORMATS("cpu-grid"));
 
@@ -38,6 +38,7 @@ tenon_status tenon_plugin_register(const tenon_host *host, tenon_plugin *plugin)
     tenon_host offer = *host;
     static int registrations;
 
+    add_abi_1_2(&table);
     if (FAULT("load.starts-nothing", "opens-its-device-to-register") &&
         open("/dev/zero", O_RDONLY) < 0)
         return TENON_NO_DEVICE;

@@ -1,6 +1,7 @@
 //! An open device: the plugin's own, and all that the SDK keeps for it.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use tenon_abi::{PoolStats, Version, status};
 
@@ -83,7 +84,7 @@ impl<D: Device> Open<D> {
 
     #[inline]
     pub(crate) fn is_lost(&self) -> bool {
-        self.lost.load(Relaxed)
+        self.lost.load(Acquire)
     }
 
     /// Makes a call that a lost device refuses, and remembers if the call finds it lost.
@@ -94,7 +95,7 @@ impl<D: Device> Open<D> {
         }
         call().inspect_err(|error| {
             if error.status() == status::DEVICE_LOST {
-                self.lost.store(true, Relaxed);
+                self.lost.store(true, Release);
             }
         })
     }

@@ -6,7 +6,7 @@
 /// Declares a module's `CHECKS`: each an id, its rules, its function and its sentence.
 macro_rules! checks {
     ($($id:literal $rules:tt $body:ident: $sentence:literal;)*) => {
-        pub(super) const CHECKS: &[Check] =
+        pub(in crate::checks) const CHECKS: &[Check] =
             &[$(Check { id: $id, sentence: $sentence, rules: &$rules, body: $body }),*];
     };
 }
@@ -16,9 +16,11 @@ mod guard;
 mod resources;
 mod work;
 
+mod extension;
 mod grid;
 mod host_state;
 mod image;
+mod info;
 mod init;
 mod kernel;
 mod limits;
@@ -53,6 +55,15 @@ const MODULES: &[&[Check]] = &[
     grid::CHECKS,
     kernel::CHECKS,
     limits::CHECKS,
+    info::CHECKS,
+    extension::CHECKS,
+    extension::host_memory::CHECKS,
+    extension::peer::CHECKS,
+    extension::callback::CHECKS,
+    extension::managed::CHECKS,
+    extension::strided::CHECKS,
+    extension::fill::CHECKS,
+    extension::limits::CHECKS,
 ];
 
 /// Every check, in the order of the rules.

@@ -102,7 +102,11 @@ fn a_synchronous_plugin_with_small_limits_and_no_capability_conforms() {
         "image.globals",
         "image.globals-of-each-load",
         "launch.fault",
+        "kernel.packed-arguments",
     ];
+    let of_extensions =
+        checks::all().map(|check| check.id).skip_while(|id| !id.starts_with("ext."));
+    let optional: Vec<_> = optional.into_iter().chain(of_extensions).collect();
     assert_eq!(with_outcome(&report, "skip"), optional);
     assert_eq!(with_outcome(&report, "pass").len(), checks::all().count() - optional.len());
 }

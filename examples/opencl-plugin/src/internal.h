@@ -16,6 +16,7 @@
 typedef struct hardware {
     cl_device_id id;
     uint64_t max_allocation;
+    bool has_fine_grain; // Whether the host can touch its SVM without mapping it.
     tenon_device_info info;
 } hardware;
 
@@ -63,6 +64,7 @@ cl_int memory_declare(tenon_device *device, cl_kernel kernel);
 
 extern const tenon_stream_ops stream_ops;
 extern const tenon_native_handles native_handles;
+extern const tenon_managed_memory managed_memory;
 
 // Makes one `clEnqueue` call, which is described by `details`.
 typedef cl_int enqueue_fn(const driver *cl, cl_command_queue queue, void *details, cl_event *end);

@@ -1,5 +1,5 @@
-// Allocations, copies and fills, all on SVM pointers. The host has checked every range, but a
-// length of 0 may come with any address (MEM-01).
+// Allocations, `managed-memory/1`, copies and fills, all on SVM pointers. The host has checked
+// every range, but a length of 0 may come with any address (MEM-01).
 
 #include <inttypes.h>
 #include <search.h>
@@ -12,6 +12,9 @@ typedef struct allocation {
     uint64_t address;
     bool is_svm;
 } allocation;
+
+// The kind of what `managed_alloc` gives, beside the ABI's two.
+#define MEMORY_MANAGED UINT32_MAX
 
 static void *pointer(uint64_t address) {
     return (void *)(uintptr_t)address;
@@ -46,6 +49,8 @@ static allocation allocate(tenon_device *device, uint32_t kind, uint64_t length)
     if (length > device->hardware->max_allocation)
         return (allocation){0};
     cl_svm_mem_flags flags = CL_MEM_READ_WRITE;
+    if (kind == MEMORY_MANAGED)
+        flags |= CL_MEM_SVM_FINE_GRAIN_BUFFER;
     if (kind == TENON_MEMORY_PINNED) {
         // The host may touch coarse-grained SVM only while it is mapped, so that will not do.
         if (!(device->hardware->info.capabilities & TENON_CAP_LIVE_PINNED)) {
@@ -59,10 +64,9 @@ static allocation allocate(tenon_device *device, uint32_t kind, uint64_t length)
     return (allocation){.address = (uintptr_t)block, .is_svm = true};
 }
 
-tenon_status plugin_memory_alloc(tenon_device *device, uint32_t kind, uint64_t length,
-                                 uint32_t flags, uint64_t *address, tenon_error *error) {
+static tenon_status alloc_any(tenon_device *device, uint32_t kind, uint64_t length, uint32_t flags,
+                              uint64_t *address, tenon_error *error) {
     TENON_TRY(no_flags(flags, error));
-    TENON_TRY(check_kind(kind, error));
     *address = 0;
     if (length == 0)
         return TENON_OK;
@@ -87,9 +91,7 @@ tenon_status plugin_memory_alloc(tenon_device *device, uint32_t kind, uint64_t l
     return TENON_OK;
 }
 
-tenon_status plugin_memory_free(tenon_device *device, uint32_t kind, uint64_t address,
-                                tenon_error *error) {
-    TENON_TRY(check_kind(kind, error));
+static tenon_status free_any(tenon_device *device, uint64_t address, tenon_error *error) {
     if (address == 0)
         return TENON_OK;
     pthread_mutex_lock(&device->memory_lock);
@@ -98,6 +100,29 @@ tenon_status plugin_memory_free(tenon_device *device, uint32_t kind, uint64_t ad
     pthread_mutex_unlock(&device->memory_lock);
     return device_drop(device, &memory->object);
 }
+
+tenon_status plugin_memory_alloc(tenon_device *device, uint32_t kind, uint64_t length,
+                                 uint32_t flags, uint64_t *address, tenon_error *error) {
+    TENON_TRY(check_kind(kind, error));
+    return alloc_any(device, kind, length, flags, address, error);
+}
+
+tenon_status plugin_memory_free(tenon_device *device, uint32_t kind, uint64_t address,
+                                tenon_error *error) {
+    TENON_TRY(check_kind(kind, error));
+    return free_any(device, address, error);
+}
+
+static tenon_status managed_alloc(tenon_device *device, uint64_t length, uint32_t flags,
+                                  uint64_t *address, tenon_error *error) {
+    return alloc_any(device, MEMORY_MANAGED, length, flags, address, error);
+}
+
+const tenon_managed_memory managed_memory = {
+    .size = sizeof managed_memory,
+    .managed_alloc = managed_alloc,
+    .managed_free = free_any,
+};
 
 static void list_svm(const void *node, VISIT visit, void *cursor) {
     const allocation *memory = *(allocation *const *)node;

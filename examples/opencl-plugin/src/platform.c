@@ -46,7 +46,8 @@ static hardware describe(const driver *cl, cl_device_id id) {
         info.max_block[axis] = lesser(block[axis], info.max_block_threads);
     if (cl->GetDeviceInfo(id, CL_DEVICE_NAME, sizeof info.name, info.name, NULL) != CL_SUCCESS)
         strcpy(info.name, "OpenCL device");
-    return (hardware){id, number(cl, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE), info};
+    return (hardware){id, number(cl, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+                      svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER, info};
 }
 
 static tenon_status add_platform(tenon_instance *instance, cl_platform_id platform,
@@ -119,8 +120,20 @@ tenon_status plugin_shutdown(tenon_instance *instance, tenon_error *error) {
     return TENON_OK;
 }
 
+static bool all_have_fine_grain(const tenon_instance *instance) {
+    for (uint32_t i = 0; i < instance->device_count; i++)
+        if (!instance->devices[i].has_fine_grain)
+            return false;
+    return true;
+}
+
+// A plugin for ABI 1.0 may offer any standard extension, if every device can do it (EXT-01).
 const void *plugin_get_extension(tenon_instance *instance, const char *name) {
-    return strcmp(name, TENON_NATIVE_HANDLES) == 0 ? &native_handles : NULL;
+    if (strcmp(name, TENON_NATIVE_HANDLES) == 0)
+        return &native_handles;
+    if (strcmp(name, TENON_MANAGED_MEMORY) == 0 && all_have_fine_grain(instance))
+        return &managed_memory;
+    return NULL;
 }
 
 tenon_status plugin_platform_info(tenon_instance *instance, tenon_platform_info *out,

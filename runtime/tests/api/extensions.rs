@@ -38,6 +38,7 @@ fn a_program_can_ask_which_way_it_got() {
     }
 }
 
+// Rule: HOST-15
 #[test]
 fn a_pattern_of_any_length_fills_in_stream_order() {
     for device in both() {
@@ -59,6 +60,7 @@ fn a_pattern_of_any_length_fills_in_stream_order() {
     }
 }
 
+// Rule: HOST-15
 #[test]
 fn strided_copies_move_the_rows_and_nothing_between_them() {
     let source: Vec<u32> = (1..=12).collect();
@@ -89,6 +91,7 @@ fn a_strided_copy_stays_within_both_slices() {
     refused(shifted.copy_strided_from(&buffer, Strided::rows(2, 2, 4, 4)), "overlap");
 }
 
+// Rule: HOST-15
 #[test]
 fn a_peer_copy_works_between_any_two_devices_on_a_stream_of_either() {
     let mut devices = crate::runtime().devices().unwrap();
@@ -110,6 +113,7 @@ fn a_peer_copy_works_between_any_two_devices_on_a_stream_of_either() {
     assert_fails(elsewhere, INVALID_HANDLE, "another device");
 }
 
+// Rule: HOST-15, HOST-17
 #[test]
 fn callbacks_run_in_order_survive_a_panic_and_cannot_call_back_in() {
     for device in both() {
@@ -135,6 +139,7 @@ fn callbacks_run_in_order_survive_a_panic_and_cannot_call_back_in() {
     }
 }
 
+// Rule: HOST-17
 #[test]
 fn registered_memory_is_copied_and_cannot_be_registered_twice() {
     for device in both() {
@@ -152,6 +157,7 @@ fn registered_memory_is_copied_and_cannot_be_registered_twice() {
     }
 }
 
+// Rule: HOST-16
 #[test]
 fn a_kernel_works_in_place_on_managed_registered_and_foreign_memory() {
     let device = device();
@@ -196,6 +202,7 @@ fn packed_arguments_are_one_block_of_bytes() {
     assert_eq!(buffer.to_vec().unwrap(), [5]);
 }
 
+// Rule: HOST-16
 #[test]
 fn what_has_no_fallback_is_unsupported_and_says_why() {
     let device = old_device();

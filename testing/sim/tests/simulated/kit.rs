@@ -58,7 +58,8 @@ fn the_cuda_plugin_conforms() {
 
 #[test]
 fn the_amdgpu_plugin_conforms_over_hip_5() {
-    assert_conformant(Driver::hip5(), "0", &["launch.fault"]);
+    let skipped = ["launch.fault", "limit.unsupported", "limit.set-or-refused"];
+    assert_conformant(Driver::hip5(), "0", &skipped);
 }
 
 #[test]
