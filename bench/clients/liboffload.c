@@ -1,4 +1,4 @@
-/* liboffload CASE cpu|cuda IMAGE: through LLVM's liboffload. */
+/* liboffload CASE cpu|cuda IMAGE: through liboffload, LLVM's or Tenon's. */
 
 #include "measure.h"
 #include <stdbool.h>
@@ -29,6 +29,7 @@ int main(int argc, char **argv) {
         strcmp(argv[2], "cuda") == 0 ? OL_PLATFORM_BACKEND_CUDA : OL_PLATFORM_BACKEND_HOST, NULL};
     double ns = now_ns();
     check(olInit());
+    if (IS("init-alone")) return report(now_ns() - ns);
     check(olIterateDevices(consider, &search));
     REQUIRE(search.device);
     if (IS("init")) return report(now_ns() - ns);

@@ -5,6 +5,7 @@
 
 mod cases;
 mod clients;
+mod offload;
 mod table;
 
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     };
     let clients = clients::Clients::build(&prefix);
     let mut cases = cases::all(&clients);
+    cases.extend(offload::cases(&clients));
     cases.retain(|case| case.name.to_lowercase().contains(&word.to_lowercase()));
     if cases.is_empty() {
         eprintln!("tenon-bench: no case has {word:?} in its name");

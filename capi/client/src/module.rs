@@ -78,7 +78,7 @@ impl Kernel {
     ///
     /// # Safety
     /// `desc` points to the arguments that the kernel expects.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(self, stream: Stream, desc: &LaunchDesc) -> Result<()> {
         // SAFETY: the caller's promise.
         call(|error| unsafe { sys::tenon_launch(self.0, stream.0, desc, error) })

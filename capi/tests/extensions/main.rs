@@ -8,6 +8,9 @@ use std::sync::LazyLock;
 use tenon_sim::Driver;
 use tenon_test_support::{Cc, Run, command, stage, workspace};
 
+const ON_THE_CPU: &str =
+    "host-memory/1 peer-copy/1 host-callback/1 managed-memory/1 strided-copy/1 pattern-fill/1";
+
 /// The program, and the frozen plugin of 1.0 in the folder `plugins` beside it.
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("capi-extensions");
@@ -43,8 +46,7 @@ fn the_fallbacks_serve_the_frozen_plugin_of_1_0() {
 
 #[test]
 fn the_cpu_plugin_serves_them() {
-    let run = program("cpu", "frozen").run().success();
-    assert!(run.stdout.starts_with("offered:"), "{run}");
+    assert_eq!(program("cpu", "frozen").run().success().stdout, format!("offered: {ON_THE_CPU}\n"));
 }
 
 #[test]

@@ -1,0 +1,168 @@
+//! Tables that turn handles into objects.
+//!
+//! A handle holds its object's kind, a generation and the index of a slot. Slots never move and are
+//! never freed, so a lookup needs no lock. Since a slot is reused, what it holds is atomic or has a
+//! lock of its own: [`Owned`] is such a holder for any object.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::api::*;
+use crate::error::{Error, Result, error};
+
+const INDEX_BITS: u32 = 24;
+const INDEX_MASK: usize = (1 << INDEX_BITS) - 1;
+const KIND_SHIFT: u32 = INDEX_BITS + u32::BITS;
+/// What a free slot holds in place of a handle. No slot has its index, so no argument matches it.
+const FREE: usize = usize::MAX;
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Platform = 1,
+    Device,
+    Queue,
+    Event,
+    Program,
+    Symbol,
+}
+
+impl Kind {
+    #[cold]
+    fn refusal(self, handle: Handle) -> Error {
+        let (name, code) = match self {
+            Self::Platform => ("platform", OL_ERRC_INVALID_PLATFORM),
+            Self::Device => ("device", OL_ERRC_INVALID_DEVICE),
+            Self::Queue => ("queue", OL_ERRC_INVALID_QUEUE),
+            Self::Event => ("event", OL_ERRC_INVALID_EVENT),
+            // LLVM 22 has no codes for these two.
+            Self::Program => ("program", OL_ERRC_INVALID_ARGUMENT),
+            Self::Symbol => ("symbol", OL_ERRC_INVALID_ARGUMENT),
+        };
+        match handle.0 {
+            0 => error!(OL_ERRC_INVALID_NULL_HANDLE, "the {name} is null"),
+            it if it >> KIND_SHIFT == self as usize => error!(code, "the {name} no longer exists"),
+            _ => error!(code, "the handle is not that of any {name}"),
+        }
+    }
+}
+
+pub struct Table<T> {
+    kind: Kind,
+    slots: boxcar::Vec<Slot<T>>,
+    spare: Mutex<Spare>,
+}
+
+struct Slot<T> {
+    handle: AtomicUsize,
+    value: T,
+}
+
+struct Spare {
+    indices: Vec<usize>,
+    /// That of the latest handle.
+    generation: u32,
+}
+
+impl<T: Default> Table<T> {
+    pub const fn new(kind: Kind, generation: u32) -> Self {
+        let spare = Mutex::new(Spare { indices: Vec::new(), generation });
+        Self { kind, slots: boxcar::Vec::new(), spare }
+    }
+
+    /// Takes a slot, which `fill` prepares, given the handle that it will have.
+    pub fn insert(&self, fill: impl FnOnce(&T, Handle)) -> Result<Handle> {
+        let mut spare = lock(&self.spare);
+        let index = match spare.indices.pop() {
+            Some(index) => index,
+            None if self.slots.count() < INDEX_MASK => {
+                self.slots.push(Slot { handle: FREE.into(), value: T::default() })
+            }
+            None => {
+                return Err(error!(OL_ERRC_OUT_OF_RESOURCES, "{INDEX_MASK} handles are in use"));
+            }
+        };
+        spare.generation = spare.generation.wrapping_add(1);
+        let handle =
+            (self.kind as usize) << KIND_SHIFT | (spare.generation as usize) << INDEX_BITS | index;
+        drop(spare);
+        let slot = &self.slots[index];
+        fill(&slot.value, Handle(handle));
+        slot.handle.store(handle, Release);
+        Ok(Handle(handle))
+    }
+
+    #[inline]
+    pub fn get(&self, handle: Handle) -> Result<&T> {
+        match self.slots.get(handle.0 & INDEX_MASK) {
+            Some(slot) if slot.handle.load(Acquire) == handle.0 => Ok(&slot.value),
+            _ => Err(self.kind.refusal(handle)),
+        }
+    }
+
+    /// Makes a handle stale, and has `empty` take what its slot holds.
+    pub fn remove<R>(&self, handle: Handle, empty: impl FnOnce(&T) -> R) -> Result<R> {
+        let index = handle.0 & INDEX_MASK;
+        let end =
+            |slot: &&Slot<T>| slot.handle.compare_exchange(handle.0, FREE, AcqRel, Relaxed).is_ok();
+        let slot = self.slots.get(index).filter(end).ok_or_else(|| self.kind.refusal(handle))?;
+        let taken = empty(&slot.value);
+        lock(&self.spare).indices.push(index);
+        Ok(taken)
+    }
+
+    pub fn handles(&self) -> impl Iterator<Item = Handle> {
+        let all = self.slots.iter().map(|(_, slot)| slot.handle.load(Acquire));
+        all.filter(|&handle| handle != FREE).map(Handle)
+    }
+
+    /// Removes every object.
+    pub fn drain<R>(&self, empty: impl Fn(&T) -> R) -> Vec<R> {
+        self.handles().filter_map(|handle| self.remove(handle, &empty).ok()).collect()
+    }
+}
+
+/// A slot's object, which lives on while a call that looked it up is using it.
+pub struct Owned<T>(Mutex<Option<Arc<T>>>);
+
+impl<T> Default for Owned<T> {
+    fn default() -> Self {
+        Self(Mutex::new(None))
+    }
+}
+
+impl<T> Owned<T> {
+    pub fn set(&self, object: T) {
+        *lock(&self.0) = Some(Arc::new(object));
+    }
+
+    pub fn get(&self) -> Option<Arc<T>> {
+        lock(&self.0).clone()
+    }
+
+    pub fn take(&self) -> Option<Arc<T>> {
+        lock(&self.0).take()
+    }
+}
+
+impl<T> Table<Owned<T>> {
+    pub fn add(&self, make: impl FnOnce(Handle) -> T) -> Result<Handle> {
+        self.insert(|slot, handle| slot.set(make(handle)))
+    }
+
+    pub fn object(&self, handle: Handle) -> Result<Arc<T>> {
+        self.get(handle)?.get().ok_or_else(|| self.kind.refusal(handle))
+    }
+
+    pub fn take(&self, handle: Handle) -> Result<Arc<T>> {
+        self.remove(handle, Owned::take)?.ok_or_else(|| self.kind.refusal(handle))
+    }
+
+    pub fn take_all(&self) -> Vec<Arc<T>> {
+        self.drain(Owned::take).into_iter().flatten().collect()
+    }
+}
