@@ -20,7 +20,8 @@
 //   memory, kernel and module that it uses must last until it has. With a null stream it has
 //   finished when the call returns.
 // - A plugin with a driver beneath it gives `TENON_FORKED` in the child of a `fork`, and
-//   `TENON_UNINITIALIZED` once exit has shut it down. Releasing its objects still succeeds.
+//   `TENON_UNINITIALIZED` once exit has shut it down. One without a driver gives `TENON_FORKED`
+//   only if another thread was using it at the fork. Releasing objects succeeds in each case.
 //
 // Written by `cargo xtask generate` from capi/sys/src and xtask/templates. Do not edit.
 // SPDX-License-Identifier: MIT OR Apache-2.0
@@ -581,7 +582,10 @@ extern tenon_status tenon_stream_acquire(tenon_device *device,
 // Ends a lease. Work still queued completes.
 extern tenon_status tenon_stream_release(tenon_stream *stream, tenon_error *error);
 
-// Sets `*done` to 1 if the stream's work has finished, and to 0 if not. It never blocks.
+// Sets `*done` to 1 if the stream's work has finished, and to 0 if not.
+//
+// It never blocks, with one exception: if the system refuses every thread, a plugin that runs
+// work on the host's threads, such as the CPU plugin, runs the queued work in the query.
 extern tenon_status tenon_stream_query(tenon_stream *stream, uint32_t *done, tenon_error *error);
 
 // Waits for the stream's work.
@@ -629,7 +633,7 @@ extern tenon_status tenon_event_record(tenon_event *event,
                                        tenon_error *error);
 
 // Sets `*done` to 1 if the event's latest record has finished, and to 0 if not. It never
-// blocks.
+// blocks, with the one exception that `tenon_stream_query` has.
 extern tenon_status tenon_event_query(tenon_event *event, uint32_t *done, tenon_error *error);
 
 // Waits for the event's latest record.

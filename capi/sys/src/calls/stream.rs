@@ -19,7 +19,10 @@ unsafe extern "C" {
     /// Ends a lease. Work still queued completes.
     pub fn tenon_stream_release(stream: *mut Stream, error: *mut Error) -> Status;
 
-    /// Sets `*done` to 1 if the stream's work has finished, and to 0 if not. It never blocks.
+    /// Sets `*done` to 1 if the stream's work has finished, and to 0 if not.
+    ///
+    /// It never blocks, with one exception: if the system refuses every thread, a plugin that runs
+    /// work on the host's threads, such as the CPU plugin, runs the queued work in the query.
     pub fn tenon_stream_query(stream: *mut Stream, done: *mut u32, error: *mut Error) -> Status;
 
     /// Waits for the stream's work.
@@ -75,7 +78,7 @@ unsafe extern "C" {
     pub fn tenon_event_record(event: *mut Event, stream: *mut Stream, error: *mut Error) -> Status;
 
     /// Sets `*done` to 1 if the event's latest record has finished, and to 0 if not. It never
-    /// blocks.
+    /// blocks, with the one exception that `tenon_stream_query` has.
     pub fn tenon_event_query(event: *mut Event, done: *mut u32, error: *mut Error) -> Status;
 
     /// Waits for the event's latest record.
