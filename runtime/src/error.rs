@@ -73,6 +73,11 @@ impl Error {
         }
     }
 
+    /// As `clone`, but it does not abort when memory runs out.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self::new(self.status(), self.vendor_code(), format_args!("{self}"))
+    }
+
     /// One error for several: the first one's status and all of their messages.
     pub(crate) fn join(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
         (errors.into_iter()).reduce(|all, next| {

@@ -130,6 +130,36 @@ CASE(racers_to_first_use_see_one_platform_and_do_the_work_once) {
     CHECK(calls("shutdown") == 1 && calls("device_close") == 1);
 }
 
+static uint32_t arrived;
+
+static tenon_status fail_slowly(const char *plugin, const char *slot, void *out, tenon_error *error) {
+    (void)plugin, (void)out;
+    if (!IS(slot, failing))
+        return TENON_OK;
+    wait_for(&arrived, THREADS), usleep(300000);
+    return tenon_fail(error, TENON_FAILED, "not today");
+}
+
+static void *fail_to_launch(void *number) {
+    tenon_launch_desc desc = one_thread(NULL, 0);
+    __atomic_fetch_add(&arrived, 1, __ATOMIC_SEQ_CST);
+    FAILS(FAILED, "not today", tenon_entry_launch, found[0], NULL, &kernel, &desc);
+    return number;
+}
+
+CASE(racers_share_a_failure_and_a_later_call_tries_again) {
+    const char *slots[] = {"device_open", "module_load", "kernel_open"};
+    init(), found[0] = device_of("alpha"), hook = fail_slowly;
+    for (int i = 0; i < 3; i++) {
+        failing = slots[i], arrived = 0;
+        on_threads(fail_to_launch);
+        CHECK(calls(failing) == 1);
+        fail_to_launch(NULL);
+        CHECK(calls(failing) == 2);
+    }
+    shut_down();
+}
+
 static const char *held_slot;
 static uint32_t leader_is_held, leader_may_go, racers_done;
 

@@ -2,6 +2,7 @@
 // it and it is not among the cases of `host`.
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <tenon/runtime.h>
 #include <unistd.h>
 
@@ -100,6 +101,9 @@ static void use_a_device(tenon_device *device) {
     ENDS(tenon_memory_free, device, address);
 }
 
+// Freed memory that stays in the heap, for the runtime to use when no more can be mapped.
+static void *volatile keep;
+
 // Runs out of memory at each allocation in turn, until a run needs no more than it is allowed.
 int main(void) {
     tenon_device *device;
@@ -121,6 +125,16 @@ int main(void) {
     if (MAKES(tenon_init, 1, 0))
         return 1;
     allowed = -1;
+
+    // With no address space to map a plugin in, the failure is named and is not remembered.
+    struct rlimit usual;
+    ENDS(tenon_init, 1, 0), getrlimit(RLIMIT_AS, &usual);
+    free(keep = malloc(120 << 10));
+    setrlimit(RLIMIT_AS, &(struct rlimit){0, usual.rlim_max});
+    if (MAKES(tenon_devices, "beta", &device, 1, &count))
+        return 1;
+    setrlimit(RLIMIT_AS, &usual);
+    ENDS(tenon_devices, "beta", &device, 1, &count);
     printf("%ld\n", limit);
     return 0;
 }

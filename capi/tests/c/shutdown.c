@@ -55,6 +55,23 @@ CASE(the_last_shutdown_fails_if_it_cannot_wait_for_queued_work) {
     shut_down_under("stream_sync", TENON_WOULD_BLOCK);
 }
 
+static void *shut_down_slowly(void *unused) {
+    shut_down();
+    __atomic_store_n(&returned, 2, __ATOMIC_SEQ_CST);
+    return unused;
+}
+
+CASE(the_last_shutdown_fails_while_an_earlier_one_waits_for_work) {
+    for (streams_are_busy = 0; streams_are_busy < 2; streams_are_busy++) {
+        inside = may_return = 0, returned = 1, held_slot = "device_close", hook = hold;
+        init(), objects_on(device_of("alpha"));
+        in_background(shut_down_slowly), wait_for(&inside, 1);
+        init();
+        CHECK(tenon_shutdown(err()) == (streams_are_busy ? TENON_WOULD_BLOCK : TENON_OK));
+        __atomic_store_n(&may_return, 1, __ATOMIC_SEQ_CST), wait_for(&returned, 2);
+    }
+}
+
 static tenon_status close_fails_with;
 
 static tenon_status fail_close(const char *plugin, const char *slot, void *out, tenon_error *error) {
@@ -69,6 +86,13 @@ CASE(the_last_shutdown_reports_a_device_whose_work_may_go_on) {
     close_fails_with = TENON_DEVICE_LOST;
     init(), allocate(device_of("alpha"), 8), shut_down();
     CHECK(calls("shutdown") == 2);
+
+    // The plugin has given up on the work, so no later shutdown can know that it has ended.
+    close_fails_with = TENON_WOULD_BLOCK;
+    init(), allocate(device_of("alpha"), 8);
+    CHECK(tenon_shutdown(NULL) == TENON_WOULD_BLOCK);
+    init();
+    CHECK(tenon_shutdown(err()) == TENON_WOULD_BLOCK && strstr(err()->message, "alpha: it closed"));
 }
 
 static void *start_beta(void *unused) {

@@ -44,14 +44,21 @@ static void set_up(void) {
     streams_are_busy = events_are_pending = true;
 }
 
+static void count_ends(void *count, const tenon_activity *activity) {
+    *(int *)count += activity->kind == TENON_ACTIVITY_MODULE && activity->phase == TENON_PHASE_END;
+}
+
 // Unregisters the first program, whose module must go exactly when its events have finished.
 static void expect_it_to_wait_for_its_work(void) {
+    static int ends;
+    tenon_subscriber *subscriber;
+    OK(tenon_subscribe, count_ends, &ends, &subscriber);
     OK(tenon_program_unregister, programs[0]);
     launch(1, NULL);
-    CHECK(calls("module_unload") == 0);
+    CHECK(calls("module_unload") == 0 && ends == 0);
     events_are_pending = false;
     launch(1, NULL);
-    CHECK(calls("module_unload") == 1 && calls("event_destroy") == calls("event_create"));
+    CHECK(calls("module_unload") == 1 && ends == 1 && calls("event_destroy") == calls("event_create"));
     shut_down();
 }
 

@@ -46,6 +46,7 @@ cases! {
     #[test] racers_to_first_use_see_one_platform_and_do_the_work_once,
     // Rule: HOST-08
     #[test] a_constructor_does_not_wait_for_the_thread_that_is_starting,
+    #[test] racers_share_a_failure_and_a_later_call_tries_again,
     #[test] a_waiter_takes_over_from_a_thread_that_is_stuck_starting,
     #[test] a_child_does_not_use_a_plugin_that_another_thread_was_starting,
     #[test] threads_start_use_and_stop_the_runtime_at_once,
@@ -129,6 +130,7 @@ cases! {
     #[test] the_last_shutdown_frees_nothing_under_a_call_that_stays,
     #[test] the_last_shutdown_fails_under_blocking_work,
     #[test] the_last_shutdown_fails_if_it_cannot_wait_for_queued_work,
+    #[test] the_last_shutdown_fails_while_an_earlier_one_waits_for_work,
     #[test] the_last_shutdown_reports_a_device_whose_work_may_go_on,
     #[test] the_last_shutdown_is_not_put_off_by_a_thread_that_asks_for_devices,
 

@@ -19,7 +19,7 @@ use super::memory::Aliases;
 use super::memory::ranges::Ranges;
 use super::module::Modules;
 use super::registry::Loads;
-use super::single_flight::{SingleFlight, publish};
+use super::single_flight::{FallibleFlight, publish};
 use super::stream::callback::Callbacks;
 use super::stream::idle::Probes;
 use super::sync::{Arc, Mutex};
@@ -48,7 +48,8 @@ pub(super) struct Device {
     pub open: OnceBox<OpenDevice>,
     pub about: Arc<Description>,
     pub driverless: bool,
-    opening: SingleFlight,
+    /// By the flags and the stream limit.
+    opening: FallibleFlight<(u32, u32)>,
     /// Set before any other thread can see the device.
     handle: AtomicU64,
 }
@@ -107,7 +108,7 @@ impl Device {
             open: OnceBox::new(),
             about,
             driverless: platform.flags & abi::PLATFORM_DRIVERLESS != 0,
-            opening: SingleFlight::new(),
+            opening: FallibleFlight::default(),
             handle: AtomicU64::new(0),
         })
     }
@@ -137,7 +138,8 @@ impl Device {
     /// Opens the device, unless it is open already with whatever options.
     #[cold]
     pub fn open_with(&self, thread: &Thread, options: &DeviceOptions) -> Result<&OpenDevice> {
-        self.opening.run(|| self.open.get().map(Ok), || self.open_and_publish(thread, options))
+        let key = (options.flags, options.stream_limit);
+        self.opening.run(key, || self.open.get(), || self.open_and_publish(thread, options))
     }
 
     fn open_and_publish(&self, thread: &Thread, options: &DeviceOptions) -> Result<&OpenDevice> {
@@ -186,6 +188,9 @@ impl Device {
         let result = unsafe { call_slot!(self.instance, thread::current(), device_close(raw)) };
         result.or_else(|error| {
             log!(LOG_ERROR, "{error}");
+            if error.status() == status::WOULD_BLOCK {
+                self.instance.history.abandoned_work.store(true, Ordering::Relaxed);
+            }
             if error.status() == status::DEVICE_LOST { Ok(()) } else { Err(error) }
         })
     }

@@ -13,6 +13,9 @@ pub const ONE_RECORD: usize = 2 << 10;
 /// Enough to start a session or a plugin, or to open a device.
 pub const START_UP: usize = 64 << 10;
 
+/// Enough to map a plugin and its driver.
+pub const LIBRARY: usize = 64 << 20;
+
 /// Fails unless the heap has `bytes` free just now.
 pub fn require(bytes: usize) -> Result<()> {
     // Not Rust's allocator, which in `libtenon` falls back on a reserve.

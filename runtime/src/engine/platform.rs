@@ -14,7 +14,7 @@ use super::hazard::Use;
 use super::instance::{Instance, call_slot};
 use super::log::log;
 use super::module::ModuleId;
-use super::process::history::History;
+use super::process::history::{self, History};
 use super::process::{exit, stack};
 use super::state::State;
 use super::stream::{idle, pending};
@@ -36,6 +36,8 @@ pub struct Platform {
     pub announced: AtomicBool,
     /// Whether a shutdown found a thread still in a call, so that it is yet to be closed.
     left_running: AtomicBool,
+    /// Whether its session has ended, and the shutdown may still be waiting for work.
+    draining: AtomicBool,
 }
 
 /// Every platform of every session that has not been shut down.
@@ -52,6 +54,25 @@ pub fn close_those_left_running() -> Result<()> {
     let left = all().filter(|platform| platform.left_running.swap(false, Ordering::AcqRel));
     let now = Deadline::after(Duration::ZERO);
     left.map(|platform| platform.close_by(now)).fold(Ok(()), Result::and)
+}
+
+/// Fails if the work of an earlier session may still be running. It waits a while for one whose
+/// shutdown another thread has not finished.
+pub fn check_earlier_sessions() -> Result<()> {
+    if exit::has_begun() {
+        return Ok(());
+    }
+    let result = history::check_no_work_is_abandoned().and_then(|()| wait_for_other_shutdowns());
+    result.or_else(|error| if stack::is_inside_exit() { Ok(()) } else { Err(error) })
+}
+
+fn wait_for_other_shutdowns() -> Result<()> {
+    let busy = || all().find(|platform| platform.draining.load(Ordering::Acquire));
+    let gave_up = !Deadline::after(SHUTDOWN_TIMEOUT).wait(|| busy().is_none());
+    busy().filter(|_| gave_up).map_or(Ok(()), |platform| {
+        let name = &platform.instance.name;
+        Err(error!(WOULD_BLOCK, "{name}: another thread's shutdown is still waiting for its work"))
+    })
 }
 
 impl Platform {
@@ -90,6 +111,7 @@ impl Platform {
             id: handles::serial(),
             announced: AtomicBool::new(false),
             left_running: AtomicBool::new(false),
+            draining: AtomicBool::new(false),
         })
     }
 
@@ -104,12 +126,21 @@ impl Platform {
         Ok(self.devices.iter().map(Device::handle).collect())
     }
 
+    /// Precedes `shut_down`, which may first have other platforms to wait for.
+    pub fn note_session_ended(&self) {
+        if self.instance.state.get() == State::Running {
+            self.draining.store(true, Ordering::Release);
+        }
+    }
+
     /// Ends the platform when its session ends. Doing so again does nothing.
     pub fn shut_down(self: &Arc<Self>) -> Result<()> {
         let state = &self.instance.state;
         if state.change(State::Running, State::ShutDown) {
             let usual = || Deadline::after(SHUTDOWN_TIMEOUT);
-            return self.close_by(if exit::has_begun() { exit::deadline() } else { usual() });
+            let result = self.close_by(if exit::has_begun() { exit::deadline() } else { usual() });
+            self.draining.store(false, Ordering::Release);
+            return result;
         }
         state.change(State::Inherited, State::Forked);
         if matches!(state.get(), State::Exiting | State::Forked) {
@@ -122,6 +153,10 @@ impl Platform {
     fn close_by(self: &Arc<Self>, deadline: Deadline) -> Result<()> {
         let (name, exiting) = (&self.instance.name, exit::has_begun());
         if self.calls_end_by(deadline) && (!exiting || self.work_ends_by(deadline)) {
+            // Closing may need the loader's lock. With no work left, nobody should wait for that.
+            if exiting || self.is_idle() {
+                self.draining.store(false, Ordering::Release);
+            }
             let result = self.close();
             self.remove(deadline);
             return result;
@@ -133,7 +168,7 @@ impl Platform {
         }
         let is_working = thread::current().in_callback.get()
             || thread::uses().any(|used| used.is_work && self.owns(used))
-            || !self.work_ends_by(Deadline::after(Duration::ZERO));
+            || !self.is_idle();
         self.left_running.store(true, Ordering::Release);
         if is_working && !stack::is_inside_exit() {
             return Err(error!(
@@ -177,6 +212,7 @@ impl Platform {
     pub fn after_fork_in_child(&self) {
         let (state, before) = (&self.instance.state, self.instance.state.get());
         self.left_running.store(false, Ordering::Relaxed);
+        self.draining.store(false, Ordering::Relaxed);
         if !self.driverless
             || before == State::ShutDown
             || thread::uses_by_others().any(|used| self.owns(used))
@@ -200,6 +236,10 @@ impl Platform {
         !self.is_used_by_this_thread()
             && thread::fence_all()
             && deadline.wait(|| !thread::uses().any(|used| self.owns(used)))
+    }
+
+    fn is_idle(&self) -> bool {
+        self.work_ends_by(Deadline::after(Duration::ZERO))
     }
 
     fn work_ends_by(&self, deadline: Deadline) -> bool {

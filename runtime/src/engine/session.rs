@@ -38,7 +38,10 @@ pub fn shutdown() -> Result<()> {
     match SHARED.release() {
         Released::OthersRemain => Ok(()),
         // Now, and not when it is dropped: another thread may be asking it for devices.
-        Released::Last(session) => platform::close_those_left_running().and(session.end()),
+        Released::Last(session) => {
+            let earlier = platform::close_those_left_running();
+            earlier.and(session.end()).and_then(|()| platform::check_earlier_sessions())
+        }
         Released::NoUser => {
             Err(error!(UNINITIALIZED, "the runtime was shut down more often than initialised"))
         }
@@ -211,7 +214,11 @@ impl Session {
 
     fn start_and_publish(&self, plugin: &Plugin) -> Result<Arc<Platform>> {
         let ours = self.load(plugin).inspect_err(|error| log!(LOG_WARN, "{error}"));
-        if ours.as_ref().is_err_and(|error| error.status() == status::OUT_OF_MEMORY) {
+        // The dynamic loader, ours or the plugin's, does not say when it fails for want of memory.
+        let may_pass = |error: &Error| {
+            error.status() == status::OUT_OF_MEMORY || heap::require(heap::LIBRARY).is_err()
+        };
+        if ours.as_ref().is_err_and(may_pass) {
             return ours;
         }
         let (winner, lost) = publish(&plugin.started, ours);
@@ -232,7 +239,10 @@ impl Session {
         log!(LOG_INFO, "loading {candidate}");
         history.while_starting(|| {
             let loaded = self.gate.load(candidate);
-            let loaded = loaded.map_err(|cause| error!(PLUGIN_REFUSED, "{candidate} {cause}"))?;
+            let loaded = loaded.map_err(|cause| match heap::require(heap::LIBRARY) {
+                Ok(()) => error!(PLUGIN_REFUSED, "{candidate} {cause}"),
+                Err(_) => error!(OUT_OF_MEMORY, "memory is short, and {candidate} {cause}"),
+            })?;
             Platform::start(loaded.table, name.clone(), history)
         })
     }
@@ -243,6 +253,7 @@ impl Session {
         fence(Ordering::SeqCst);
         registry::clear_kernel_caches();
         let started = self.plugins.iter().rev().filter_map(|plugin| plugin.started.get());
+        started.clone().flatten().for_each(|platform| platform.note_session_ended());
         started.flatten().map(Platform::shut_down).fold(Ok(()), Result::and)
     }
 }

@@ -13,10 +13,12 @@ use std::time::{Duration, Instant};
 use once_cell::race::OnceBox;
 
 use super::process::stack;
+use super::sync::{Mutex, lock};
+use crate::{Error, Result};
 
 /// After this long one waiter takes over, in case the leader is waiting for it through some lock of
 /// the application's.
-const TAKE_OVER_AFTER: Duration = Duration::from_secs(5);
+const TAKE_OVER_AFTER: Duration = Duration::from_secs(10);
 const RECHECK_INTERVAL: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
 /// The id of the thread that is doing the work, or 0.
@@ -68,9 +70,39 @@ impl SingleFlight {
     }
 }
 
-impl Default for SingleFlight {
+/// A [`SingleFlight`] for work whose failure is not kept. The threads that were waiting for the same
+/// thing, which `K` tells, get the same error. A later call tries again.
+pub struct FallibleFlight<K> {
+    flight: SingleFlight,
+    /// How many attempts have failed, and the last of them.
+    failures: Mutex<(u64, Option<(K, Error)>)>,
+}
+
+impl<K> Default for FallibleFlight<K> {
     fn default() -> Self {
-        Self::new()
+        Self { flight: SingleFlight::new(), failures: Mutex::new((0, None)) }
+    }
+}
+
+impl<K: Copy + PartialEq> FallibleFlight<K> {
+    pub fn run<T>(
+        &self,
+        key: K,
+        result: impl Fn() -> Option<T>,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let earlier = lock(&self.failures).0;
+        let new_failure = || match &*lock(&self.failures) {
+            (count, Some((failed, error))) if *count != earlier && *failed == key => {
+                Some(Err(error.duplicate()))
+            }
+            _ => None,
+        };
+        let note = |error: &Error| {
+            let mut failures = lock(&self.failures);
+            *failures = (failures.0 + 1, Some((key, error.duplicate())));
+        };
+        self.flight.run(|| result().map(Ok).or_else(new_failure), || work().inspect_err(note))
     }
 }
 

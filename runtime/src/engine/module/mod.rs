@@ -72,14 +72,8 @@ pub(super) struct Module {
     has_unmarked_work: bool,
 }
 
-impl Module {
-    pub fn is_live(&self) -> bool {
-        self.stage == Stage::Live
-    }
-}
-
 fn live(modules: &mut Modules, id: ModuleId) -> Option<&mut Module> {
-    modules.get_mut(&id).filter(|module| module.is_live())
+    modules.get_mut(&id).filter(|module| module.stage == Stage::Live)
 }
 
 /// # Safety
@@ -161,9 +155,6 @@ fn detach(call: &Call, open: &OpenDevice, id: ModuleId) -> bool {
     for &global in &module.globals {
         open.ranges.remove(global, |kind| kind == MEMORY_GLOBAL);
     }
-    let (handle, length) = (module.handle, module.image_length);
-    drop(modules);
-    tools::ended(|| activity(call.device(), handle, length));
     true
 }
 
@@ -174,6 +165,7 @@ fn detach(call: &Call, open: &OpenDevice, id: ModuleId) -> bool {
 /// This thread has claimed it, and no unfinished work or other thread uses it.
 unsafe fn destroy(call: &Call, open: &OpenDevice, id: ModuleId) -> Result<()> {
     let Some(module) = lock(&open.modules).remove(&id) else { return Ok(()) };
+    tools::ended(|| activity(call.device(), module.handle, module.image_length));
     let mut result = Ok(());
     for kernel in module.kernels.values() {
         // SAFETY: the caller vouches that it is unused.

@@ -63,8 +63,8 @@ fn find_kernel(key: KernelKey) -> Result<Handle> {
         }
     };
     let ((load, module), place) = (load_in(&call, &program)?, (index, signature.args_size));
-    let opened = || lock(&load.kernels).get(&place).copied().map(Ok);
-    let kernel = load.flight.run(opened, || -> Result<Handle> {
+    let opened = || lock(&load.kernels).get(&place).copied();
+    let kernel = load.opening_kernel.run(place, opened, || {
         let ours = module::open_kernel(module.handle, name, signature, 0)?;
         let winner = *lock(&load.kernels).entry(place).or_insert(ours);
         if winner != ours {

@@ -11,7 +11,7 @@ use crate::engine::call::{Call, not_live};
 use crate::engine::handles::{Handle, Kind};
 use crate::engine::log::log;
 use crate::engine::module::{self, ModuleId, Owner, unload};
-use crate::engine::single_flight::SingleFlight;
+use crate::engine::single_flight::FallibleFlight;
 use crate::engine::sync::{Arc, Mutex, lock};
 use crate::engine::{device, heap, tools};
 use crate::error::error;
@@ -23,11 +23,11 @@ pub type Loads = BTreeMap<Handle, Arc<Load>>;
 /// One program on one device.
 #[derive(Default)]
 pub struct Load {
-    /// Held while the module is loaded, and while a kernel is opened.
-    pub(super) flight: SingleFlight,
+    loading: FallibleFlight<()>,
     module: OnceBox<LoadedModule>,
     /// By the index of the entry and the size of the arguments.
     pub(super) kernels: Mutex<BTreeMap<(usize, u32), Handle>>,
+    pub(super) opening_kernel: FallibleFlight<(usize, u32)>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,8 +47,8 @@ pub(super) fn load_in(call: &Call, program: &Program) -> Result<(Arc<Load>, Load
     let open = call.open_device()?;
     let known = lock(&open.loads).get(&program.handle).cloned();
     let load = known.map_or_else(|| add_load(call, program), Ok)?;
-    let loaded = || load.module.get().copied().map(Ok);
-    let module = load.flight.run(loaded, || load_best_image(call, program, &load))?;
+    let loaded = || load.module.get().copied();
+    let module = load.loading.run((), loaded, || load_best_image(call, program, &load))?;
     Ok((load, module))
 }
 

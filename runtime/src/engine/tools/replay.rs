@@ -55,10 +55,10 @@ fn for_each_object(
     let after = |id: ModuleId| {
         let modules = lock(&open.modules);
         let mut later = modules.range((Bound::Excluded(id), Bound::Unbounded));
-        later.find(|(_, it)| it.is_live()).map(|(&id, it)| (id, it.handle, it.image_length))
+        later.next().map(|(&id, it)| (id, it.handle, it.image_length))
     };
-    for (_, module, length) in iter::successors(after(ModuleId::NONE), |&(id, ..)| after(id)) {
-        visit(module::activity(device, module, length), &|| module.is_live());
+    for (id, module, length) in iter::successors(after(ModuleId::NONE), |&(id, ..)| after(id)) {
+        visit(module::activity(device, module, length), &|| lock(&open.modules).contains_key(&id));
     }
     open.ranges.for_each(|range| {
         if memory::is_reported(&range) {
