@@ -49,7 +49,7 @@ impl EmulatedGpu {
 /// The newest HIP on which the AMDGPU plugin conforms.
 impl Default for EmulatedGpu {
     fn default() -> Self {
-        Self::HIP_6_1
+        Self::HIP_6_3
     }
 }
 

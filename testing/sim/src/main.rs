@@ -19,6 +19,7 @@ fn main() -> ExitCode {
         ["cuda", _, ..] => simulate(Driver::cuda(), command(1)),
         ["hip5", _, ..] => simulate(Driver::hip5(), command(1)),
         ["hip6", _, ..] => simulate(Driver::hip6(), command(1)),
+        ["hip7", _, ..] => simulate(Driver::hip7(), command(1)),
         ["gfx1100", "--hip", release, _, ..] => {
             let gpu = EmulatedGpu::ALL.into_iter().find(|gpu| gpu.hip() == release);
             gpu.map_or_else(usage, |gpu| emulate(gpu, command(3)))
@@ -32,7 +33,7 @@ fn main() -> ExitCode {
 
 fn usage() -> ExitCode {
     let releases = EmulatedGpu::ALL.map(EmulatedGpu::hip).join("|");
-    eprintln!("usage: tenon-simulate cuda|hip5|hip6 COMMAND [ARGUMENT]...");
+    eprintln!("usage: tenon-simulate cuda|hip5|hip6|hip7 COMMAND [ARGUMENT]...");
     eprintln!("       tenon-simulate gfx1100 [--hip {releases}] COMMAND [ARGUMENT]...");
     ExitCode::from(2)
 }

@@ -31,8 +31,8 @@ impl Memory {
         self.shared.resize((size as usize).next_multiple_of(SHARED_GRANULE) / 8, 0);
     }
 
-    /// A pointer to `size` bytes at a lane's flat address, valid until the next call. Outside global
-    /// memory, `size` is at most 16.
+    /// A pointer to `size` bytes at a lane's flat address, valid until the next call. Outside
+    /// global memory, `size` is at most 16.
     #[inline]
     pub fn locate(
         &mut self,

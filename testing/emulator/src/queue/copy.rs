@@ -93,7 +93,7 @@ fn copy(memory: &PageTable, from: u64, to: u64, size: u64) -> Result<(), Fault> 
     Ok(())
 }
 
-/// Copies rows of a box. Offsets, pitches and extents count elements, and the last two are less one.
+/// Copies a box. Everything counts elements, and pitches and extents are stored less one.
 fn copy_box(memory: &PageTable, words: [u32; 13]) -> Result<(), Fault> {
     let field = |word: usize, first: u32, bits: u32| u64::from(words[word] >> first) % (1 << bits);
     let element = 1 << field(0, 29, 3);
