@@ -87,8 +87,8 @@ impl Device {
         // SAFETY: the instance is live, and `info` states its size.
         unsafe { call_slot!(instance, thread, device_info(instance.raw, index, &raw mut info)) }?;
         if !info.alignment.is_power_of_two() {
-            let gave = format_args!("the alignment {}", info.alignment);
-            return Err(instance.invalid_output("device_info", gave));
+            return Err(instance
+                .invalid_output("device_info", format_args!("the alignment {}", info.alignment)));
         }
         info.size = size_of::<DeviceInfo>() as u32;
         platform.size = size_of::<PlatformInfo>() as u32;

@@ -124,8 +124,9 @@ fn add_alias(call: &Call, open: &OpenDevice, host: Range) -> Result<u64> {
     // SAFETY: the range is pinned or registered, and `start` is writable.
     unsafe { call_device!(call, open, table.device_address(first, &raw mut start)) }?;
     if start == 0 || start.checked_add(length).is_none() {
-        let gave = format_args!("{length} bytes at {start:#x}");
-        return Err(instance.invalid_output("device_address", gave));
+        return Err(
+            instance.invalid_output("device_address", format_args!("{length} bytes at {start:#x}"))
+        );
     }
     heap::require(heap::ONE_RECORD)?;
     let mut aliases = lock(&open.aliases);

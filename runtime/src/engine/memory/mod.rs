@@ -56,8 +56,10 @@ pub fn alloc(device: Handle, kind: u32, length: u64, flags: u32) -> Result<u64> 
     }
     let range = Range::new(start, length, kind);
     let invalid = || {
-        let gave = format_args!("{length} bytes at {start:#x}, which is impossible or in use");
-        instance.invalid_output(slot, gave)
+        instance.invalid_output(
+            slot,
+            format_args!("{length} bytes at {start:#x}, which is impossible or in use"),
+        )
     };
     if start == 0 || start.checked_add(length).is_none() {
         return Err(invalid());
@@ -114,8 +116,10 @@ pub fn info(device: Handle) -> Result<MemoryInfo> {
     unsafe { call_device!(call, open, memory_info(&raw mut info)) }?;
     let MemoryInfo { free_size, total_size, .. } = info;
     if total_size == 0 || free_size > total_size {
-        let gave = format_args!("{free_size} of {total_size} bytes free");
-        return Err(instance.invalid_output("memory_info", gave));
+        return Err(instance.invalid_output(
+            "memory_info",
+            format_args!("{free_size} of {total_size} bytes free"),
+        ));
     }
     Ok(MemoryInfo { size: size_of::<MemoryInfo>() as u32, ..info })
 }

@@ -113,8 +113,10 @@ pub fn describe_kernel(kernel: Handle, shared_size: u32) -> Result<KernelInfo> {
     }?;
     let KernelInfo { suggested_block_threads: suggested, max_block_threads: most, .. } = info;
     if !(1..=most).contains(&suggested) {
-        let gave = format_args!("a suggestion of {suggested} threads, with a limit of {most}");
-        return Err(instance.invalid_output("kernel_info", gave));
+        return Err(instance.invalid_output(
+            "kernel_info",
+            format_args!("a suggestion of {suggested} threads, with a limit of {most}"),
+        ));
     }
     Ok(KernelInfo { size: size_of::<KernelInfo>() as u32, ..info })
 }

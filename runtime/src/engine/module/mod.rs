@@ -183,8 +183,10 @@ pub fn find_global(module: Handle, name: &CStr) -> Result<(u64, u64)> {
     // SAFETY: the module is live, the name is terminated, and the outputs are writable.
     unsafe { call_device!(call, open, global_find(raw, name, &raw mut start, &raw mut length)) }?;
     if start == 0 || start.checked_add(length).is_none() {
-        let gave = format_args!("{length} bytes at {start:#x}");
-        return Err(call.device().instance.invalid_output("global_find", gave));
+        return Err(call
+            .device()
+            .instance
+            .invalid_output("global_find", format_args!("{length} bytes at {start:#x}")));
     }
     heap::require(heap::ONE_RECORD)?;
     let mut modules = lock(&open.modules);
