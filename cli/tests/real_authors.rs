@@ -97,7 +97,8 @@ fn the_opencl_example_conforms_on_pocl() {
     let warns = |check: &&Value| check["outcome"] == "warn" && check["rule"] != "INIT-12";
     assert_eq!(checks.iter().find(warns), None);
     // These need a stream that is still busy when its call has returned.
-    for id in ["pool.released-busy", "pool.no-wait", "stream.wait-binds-to-its-record"] {
+    let busy = ["pool.released-busy", "pool.no-wait", "stream.wait-binds-to-its-record"];
+    for id in busy.into_iter().chain(["managed.beside-a-kernel"]) {
         let check = checks.iter().find(|check| check["id"] == id).unwrap();
         assert!(check["outcome"] == "pass" && check["best_effort"] == false, "{check}");
     }
