@@ -1,6 +1,6 @@
 //! Makes calls in a device's primary context, and leaves the calling thread as it found it (GPU-01).
 
-use std::ptr;
+use std::{mem, ptr};
 
 use tenon_plugin_support::{Callbacks, Handle, Returned};
 use tenon_sdk::{Error, Result, status};
@@ -31,6 +31,16 @@ impl Context {
     pub fn enter<T>(&self, calls: impl FnOnce(&Api) -> T) -> Result<T> {
         let _pop = self.make_current().map_err(|failed| self.error(failed))?;
         Ok(calls(&self.driver.api))
+    }
+
+    /// Makes this context current, and says whether that needs a [`pop`](Self::pop) later.
+    pub fn push(&self) -> Result<bool> {
+        Ok(self.make_current().map_err(|failed| self.error(failed))?.map(mem::forget).is_some())
+    }
+
+    pub fn pop(&self) -> Result<()> {
+        // SAFETY: the pointer is to a temporary.
+        self.check(unsafe { self.driver.api.cuCtxPopCurrent_v2(&mut ptr::null_mut()) })
     }
 
     /// Makes one call in this context, even while the application captures a graph.

@@ -8,6 +8,7 @@
 //! - It **never relies on a host callback** to learn that work has ended.
 
 mod context;
+mod current_device;
 mod device;
 mod driver;
 mod extensions;

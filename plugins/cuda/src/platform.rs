@@ -1,6 +1,7 @@
 //! The started driver, and what it says of its devices without making a context.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int, c_void};
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use tenon_formats::image::{self, Image};
@@ -9,6 +10,7 @@ use tenon_plugin_support::{Registrations, c_text};
 use tenon_sdk::{DeviceInfo, Extensions, Host, Manifest, Platform, Result, abi};
 
 use crate::context::Context;
+use crate::current_device;
 use crate::device::{Gpu, SharedMemory};
 use crate::driver::Driver;
 use crate::driver::api::*;
@@ -53,6 +55,10 @@ impl Platform for Cuda {
 
     fn standard_extensions(&self) -> Extensions<Gpu> {
         self.extensions
+    }
+
+    fn extension(&self, name: &CStr) -> Option<NonNull<c_void>> {
+        (name == current_device::NAME).then(|| NonNull::from(&current_device::TABLE).cast())
     }
 
     fn driver(&self) -> String {

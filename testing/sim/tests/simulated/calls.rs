@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use tenon_abi::{Device, Error, Status, status};
 use tenon_sim::Driver;
 use tenon_sim::code::INVALID_CONTEXT;
 
 use crate::app::{App, kit_image};
-use crate::host::{slot, with_device};
+use crate::host::{assert_fails, slot, with_device, with_host};
 
 /// The calls of a lease with one launch and one sync, but for those that only read or swap the
 /// thread's own state.
@@ -49,6 +50,36 @@ fn a_launch_and_a_sync_switch_context_only_for_the_launch_and_only_if_need_be() 
     assert_costs(Driver::cuda(), None, &cuda);
     assert_costs(Driver::hip7(), Some(0), &hip[..2]);
     assert_costs(Driver::hip7(), Some(1), &hip);
+}
+
+#[test]
+fn calls_between_enter_and_leave_share_one_push() {
+    type Slot = unsafe extern "C" fn(*mut Device, *mut Error) -> Status;
+    with_host(&Driver::cuda(), |host| {
+        let instance = host.init().unwrap();
+        let [first, second] = [0, 1].map(|index| host.open(instance, index).unwrap());
+        // SAFETY: the table has two slots after its size.
+        let [enter, leave] = unsafe {
+            let table = host.table.get_extension.unwrap()(instance, c"current-device/1".as_ptr());
+            table.byte_add(8).cast::<[Slot; 2]>().read()
+        };
+        // SAFETY: the device is open.
+        let call = |slot: Slot, device| tenon_loader::call(|error| unsafe { slot(device, error) });
+
+        for device in [first, first] {
+            call(enter, device).unwrap();
+        }
+        assert_eq!(host.read(first, host.filled(first, 1, 4)), Ok(0x0101_0101));
+        assert_eq!((host.calls("cuCtxPushCurrent_v2"), host.calls("cuCtxPopCurrent_v2")), (1, 0));
+        let outer = host.probe.report().current;
+        call(enter, second).unwrap();
+        assert_ne!(host.probe.report().current, outer);
+        for (device, current) in [(second, outer), (first, outer), (first, 0)] {
+            call(leave, device).unwrap();
+            assert_eq!(host.probe.report().current, current);
+        }
+        assert_fails(call(leave, first), status::INVALID_ARGUMENT, &["no enter"]);
+    });
 }
 
 #[test]
