@@ -75,6 +75,13 @@ pub(super) fn is_stripped(bytes: &[u8]) -> bool {
     Elf::parse(Format::AmdgpuCodeObject, bytes).is_ok_and(|elf| lacks_a_symbol(elf).unwrap_or(true))
 }
 
+pub(super) fn undefined_symbol(bytes: &[u8]) -> Option<String> {
+    let elf = Elf::parse(Format::AmdgpuCodeObject, bytes).ok()?;
+    let table = elf.sections.symbols(Le, bytes, SHT_DYNSYM).ok()?;
+    let symbol = table.iter().find(|it| it.is_undefined(Le) && it.st_name(Le) != 0)?;
+    table.symbol_name(Le, symbol).ok().map(text)
+}
+
 /// The metadata notes: one for each object file that was linked in.
 fn metadata<'a>(elf: &Elf<'a>) -> Result<Vec<Value<'a>>, Error> {
     let damaged = |error: object::Error| elf.reader.damaged(error);

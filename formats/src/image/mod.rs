@@ -197,6 +197,11 @@ impl<'a> Member<'a> {
         self.format == Format::AmdgpuCodeObject && !self.opaque && amdgpu::is_stripped(self.bytes)
     }
 
+    /// The first symbol that an AMD code object uses and does not define.
+    pub fn undefined_symbol(&self) -> Option<String> {
+        (self.format == Format::AmdgpuCodeObject).then(|| amdgpu::undefined_symbol(self.bytes))?
+    }
+
     /// The version of an AMD code object, as `-mcode-object-version` gives it.
     pub fn code_object_version(&self) -> Option<u32> {
         (self.format == Format::AmdgpuCodeObject).then(|| amdgpu::version(self.bytes))?

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::Arc;
 
-use tenon_formats::image::{Contents, DriverCopy};
+use tenon_formats::image::{Contents, DriverCopy, Member};
 use tenon_plugin_support::Handle;
 use tenon_plugin_support::image::{copy, lookup_failure};
 use tenon_sdk::{Error, Modules, Result, status};
@@ -54,24 +54,15 @@ impl Modules for Gpu {
         // SAFETY: the copy is whole, and lasts as long as the module.
         let loaded =
             self.context.call(|hip| unsafe { hip.hipModuleLoadData(&mut module, copy.as_ptr()) });
-        loaded.map_err(|error| {
-            // HIP's code does not say what it disliked, and the target is known to suit.
-            let version = member.code_object_version().map(|it| format!(" of version {it}"));
-            let message = format!(
-                "{} does not load the {}{} for {} on {}: {error}",
-                self.context.driver.name(),
-                member.format,
-                version.unwrap_or_default(),
-                member.target,
-                self.architecture,
-            );
-            Error::new(error.status(), message).with_vendor_code(error.vendor_code())
-        })?;
+        loaded.map_err(|error| self.explain(&error, &member))?;
         Ok(Module { handle: Handle(module), contents, context: self.context.clone(), _image: copy })
     }
 
     fn find_global(&self, module: &Module, name: &CStr) -> Result<(u64, u64)> {
-        module.expect("global", name, |contents, name| contents.global(name).is_some())?;
+        module.expect("global", name, |contents, name| {
+            // HIP gives a null address for a global of no bytes.
+            contents.global(name).is_some_and(|global| global.size > 0)
+        })?;
         let (mut address, mut length) = (ptr::null_mut(), 0);
         // SAFETY: the module is live, and the pointers are to locals.
         let found = self.context.call(|hip| unsafe {
@@ -79,6 +70,35 @@ impl Modules for Gpu {
         });
         found.map_err(|error| lookup_failure(error, "global", name))?;
         Ok((address as u64, length as u64))
+    }
+}
+
+impl Gpu {
+    /// HIP's code does not say what it disliked, and is mostly that of an image for another GPU.
+    fn explain(&self, error: &Error, member: &Member) -> Error {
+        let (driver, device) = (self.context.driver.name(), &self.architecture);
+        let blames_image =
+            [status::WRONG_ARCHITECTURE, status::INVALID_IMAGE].contains(&error.status());
+        let explained = match (member.undefined_symbol(), member.code_object_version()) {
+            _ if !blames_image => return error.clone(),
+            (Some(symbol), _) => Error::new(
+                status::INVALID_IMAGE,
+                format_args!("the code object uses {symbol:?} and does not define it: {error}"),
+            ),
+            (None, Some(version)) => Error::new(
+                error.status(),
+                format_args!(
+                    "{driver} does not load this version {version} code object on {device}: {error}"
+                ),
+            ),
+            (None, None) => Error::new(
+                error.status(),
+                format_args!(
+                    "the bundle has no code object for {device}, and {driver} compiles none from it: {error}"
+                ),
+            ),
+        };
+        explained.with_vendor_code(error.vendor_code())
     }
 }
 

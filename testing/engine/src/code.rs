@@ -24,6 +24,7 @@ pub const NO_BINARY_FOR_GPU: Code = 209;
 pub const UNSUPPORTED_LIMIT: Code = 215;
 pub const INVALID_PTX: Code = 218;
 pub const UNSUPPORTED_PTX_VERSION: Code = 222;
+pub const SHARED_OBJECT_INIT_FAILED: Code = 303;
 pub const OPERATING_SYSTEM: Code = 304;
 pub const INVALID_HANDLE: Code = 400;
 pub const NOT_FOUND: Code = 500;

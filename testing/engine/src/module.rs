@@ -169,6 +169,7 @@ impl State {
         }
         let is_generic = member.target.to_string().contains("generic");
         let too_new = member.code_object_version() >= Some(6) && release < (6, 2);
+        code::require(!too_new || release >= (6, 1), code::SHARED_OBJECT_INIT_FAILED)?;
         code::require(!too_new && (!is_generic || release >= (6, 4)), code::NO_BINARY_FOR_GPU)?;
         if member.is_stripped() {
             misuse!("a stripped code object crashes HIP");

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Mutex;
 use std::{env, process, thread};
 
@@ -15,7 +16,7 @@ use tenon_sim_engine::Failure;
 use tenon_sim_engine::code::Code;
 use tenon_test_support::{Finished, Run, command};
 
-use crate::{Driver, Report, Simulator, Vendor, simulator};
+use crate::{Driver, EmulatedGpu, Report, Simulator, Vendor, simulator};
 
 const PART: &str = "TENON_SIM_PART";
 const LIBRARY: &str = "TENON_SIM_LIBRARY";
@@ -62,21 +63,49 @@ impl Driver {
     }
 
     fn run(&self, body: impl FnOnce(&Probe)) -> Option<(Finished, Simulator)> {
-        let part = PARTS.replace(PARTS.get() + 1).to_string();
-        match env::var(PART) {
-            Ok(wanted) if wanted == part => {
-                body(&Probe::open(self.vendor, env::var_os(LIBRARY).unwrap().into()));
-                process::exit(RAN_TO_THE_END)
-            }
-            Ok(_) => None,
-            Err(_) => {
-                let (simulator, test) = (self.install(), thread::current());
-                let mut child = command(env::current_exe().unwrap());
-                child.args(["--exact", "--nocapture", test.name().expect("a test's thread")]);
-                child.env(PART, part).env(LIBRARY, simulator.library());
-                child.envs(INHERITED.lock().unwrap().iter());
-                Some((simulator.apply(&mut child).run(), simulator))
-            }
+        let in_child = || body(&Probe::open(self.vendor, env::var_os(LIBRARY).unwrap().into()));
+        let (mut child, simulator) = (next_part(in_child)?, self.install());
+        child.env(LIBRARY, simulator.library());
+        Some((simulator.apply(&mut child).run(), simulator))
+    }
+}
+
+impl EmulatedGpu {
+    /// Runs `body` in a child process on this HIP, as [`Driver::test`] does on a simulator.
+    #[track_caller]
+    pub fn test(self, body: impl FnOnce()) {
+        if let Some(mut child) = next_part(body) {
+            let child = self.apply(&mut child).run();
+            assert_eq!(child.status.code(), Some(RAN_TO_THE_END), "HIP {}: {child}", self.hip());
+        }
+    }
+
+    /// As `test`, but a signal must end the child, after it has printed `marker`.
+    #[track_caller]
+    pub fn test_crashes(self, marker: &str, body: impl FnOnce()) {
+        if let Some(mut child) = next_part(body) {
+            let child = self.apply(&mut child).run();
+            let crashed = child.status.signal().is_some() && child.stdout.contains(marker);
+            assert!(crashed, "HIP {}: {child}", self.hip());
+        }
+    }
+}
+
+/// In the test's own process, gives the command for the child that runs `body`. In that child it
+/// runs `body` and exits, and in a later child it does nothing.
+fn next_part(body: impl FnOnce()) -> Option<Command> {
+    let part = PARTS.replace(PARTS.get() + 1).to_string();
+    match env::var(PART) {
+        Ok(wanted) if wanted == part => {
+            body();
+            process::exit(RAN_TO_THE_END)
+        }
+        Ok(_) => None,
+        Err(_) => {
+            let (mut child, test) = (command(env::current_exe().unwrap()), thread::current());
+            child.args(["--exact", "--nocapture", test.name().expect("a test's thread")]);
+            child.env(PART, part).envs(INHERITED.lock().unwrap().iter());
+            Some(child)
         }
     }
 }

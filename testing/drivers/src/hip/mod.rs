@@ -39,6 +39,7 @@ const NAMES: &[(Code, &CStr)] = &[
     (code::ILLEGAL_ADDRESS, c"hipErrorIllegalAddress"),
     (code::LAUNCH_FAILED, c"hipErrorLaunchFailure"),
     (code::NOT_SUPPORTED, c"hipErrorNotSupported"),
+    (code::SHARED_OBJECT_INIT_FAILED, c"hipErrorSharedObjectInitFailed"),
     (code::INVALID_PITCH, c"hipErrorInvalidPitchValue"),
     (code::UNSUPPORTED_LIMIT, c"hipErrorUnsupportedLimit"),
     (code::NOT_REGISTERED, c"hipErrorHostMemoryNotRegistered"),
