@@ -9,6 +9,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{self, Component, Path, PathBuf};
 use std::{fs, iter, slice};
 
+use once_cell::race::OnceBox;
+
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 
@@ -23,7 +25,9 @@ impl Install {
     pub(crate) fn detect() -> Vec<Self> {
         // SAFETY: `getauxval` has no preconditions.
         let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-        match own_object_name() {
+        // Remembered, since a forked child may have inherited the lock that finding it takes.
+        static NAME: OnceBox<Option<PathBuf>> = OnceBox::new();
+        match NAME.get_or_init(|| tenon_fork::without_fork(own_object_name).into()).clone() {
             None => Vec::new(),
             // Anyone can link a privileged program into a prefix of their own.
             Some(name) if name.as_os_str().is_empty() && privileged => Vec::new(),

@@ -13,7 +13,7 @@
 //! # Design
 //!
 //! - **One gate.** [`Gate::judge`] serves discovery, loading and `tenon check`, and runs nothing.
-//! - **No state.** There is no lock and no once-guard, since a caller may be a library's
+//! - **No waiting.** There is no lock and no once-guard, since a caller may be a library's
 //!   constructor. Threads that race do the same work, and get the same table.
 //! - **Nothing is unmapped**, so a table stays valid for the life of the process.
 

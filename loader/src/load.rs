@@ -94,7 +94,7 @@ pub unsafe fn open(path: &Path) -> Result<RegisterFn, LoadError> {
     // SAFETY: the caller accepts the constructors, and vouches for the symbol's type. The pointer
     // outlives `library` because of `RTLD_NODELETE`.
     let entry_point = unsafe {
-        Library::open(Some(&path), flags)
+        tenon_fork::without_fork(|| Library::open(Some(&path), flags))
             .and_then(|library| Ok(*library.get::<RegisterFn>(ENTRY_POINT.as_bytes())?))
     };
     entry_point.map_err(|error| {

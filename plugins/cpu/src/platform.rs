@@ -1,5 +1,6 @@
 //! The platform, and what its devices are.
 
+use std::fmt::{Display, Write};
 use std::num::NonZero;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use tenon_formats::machine::Machine;
 use tenon_sdk::{DeviceInfo, Extensions, Host, Manifest, Platform, Result, abi};
 
 use crate::device::Device;
+use crate::errors::no_memory;
 use crate::settings::Settings;
 use crate::{extensions, function, kernel, memory, module, processor};
 
@@ -38,7 +40,8 @@ impl Platform for Cpu {
     }
 
     fn device_info(&self, index: u32) -> Result<DeviceInfo> {
-        let (name, architecture) = (format!("Host CPU {index}"), Machine::NATIVE.to_string());
+        let (name, architecture) =
+            (text(format_args!("Host CPU {index}"))?, text(Machine::NATIVE)?);
         let mut info = DeviceInfo::new(name, architecture, self.memory_size);
         info.kind = abi::DEVICE_CPU;
         info.capabilities = abi::CAP_GLOBALS
@@ -58,7 +61,7 @@ impl Platform for Cpu {
         info.max_resident_threads = kernel::MAX_BLOCK_THREADS;
         info.clock_mhz = processor::clock_mhz().unwrap_or(0);
         if let Some((id, name)) = processor::vendor() {
-            (info.vendor_id, info.vendor) = (id, name.into());
+            (info.vendor_id, info.vendor) = (id, text(name)?);
         }
         Ok(info)
     }
@@ -74,4 +77,12 @@ impl Platform for Cpu {
     fn open(&self, _: u32) -> Result<Device> {
         Device::new(self.cores, self.memory_size, Arc::clone(&self.settings))
     }
+}
+
+/// As `to_string` for a short name, with a status when the heap is full.
+fn text(name: impl Display) -> Result<String> {
+    let mut text = String::new();
+    text.try_reserve(64).map_err(|_| no_memory("a device's description"))?;
+    let _ = write!(text, "{name}");
+    Ok(text)
 }

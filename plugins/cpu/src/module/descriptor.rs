@@ -7,6 +7,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::FromRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Mutex;
 
 /// It is never 0, 1 or 2, and is closed only if it still refers to the same file: an image's
 /// constructor may have closed it, and opened another file under its number.
@@ -16,21 +17,22 @@ pub(super) struct Descriptor {
 }
 
 impl Descriptor {
-    /// Takes the result of a call that opens a descriptor, or else that call's error.
+    /// Makes a call that opens a descriptor, while no standard descriptor is free. Moving it
+    /// afterwards would be too late: another thread may be writing to a closed standard output.
     ///
     /// # Safety
     ///
-    /// `opened` is negative, or a new descriptor that nothing else owns.
-    pub(super) unsafe fn adopt(opened: c_int) -> io::Result<Self> {
-        if opened < 0 {
-            return Err(io::Error::last_os_error());
-        }
+    /// `open` sets `errno` and gives -1, or gives a new descriptor that nothing else owns.
+    pub(super) unsafe fn open(open: impl FnOnce() -> c_int) -> io::Result<Self> {
+        // One thread's placeholders must not go while another relies on them.
+        static TURN: Mutex<()> = Mutex::new(());
+        let opened = tenon_fork::without_fork(|| {
+            let _turn = TURN.lock();
+            let _placeholders = [0, 1, 2].map(Placeholder::if_closed);
+            Some(open()).filter(|&opened| opened >= 0).ok_or_else(io::Error::last_os_error)
+        })?;
         // SAFETY: the caller vouches for it.
         let file = unsafe { File::from_raw_fd(opened) };
-        if opened <= libc::STDERR_FILENO {
-            // SAFETY: the copy is new. Dropping `file` then frees the standard descriptor.
-            return unsafe { Self::adopt(libc::fcntl(opened, libc::F_DUPFD_CLOEXEC, 3)) };
-        }
         Ok(Self { identity: identity(&file)?, file: ManuallyDrop::new(file) })
     }
 
@@ -56,6 +58,32 @@ impl Drop for Descriptor {
         if identity(&self.file).is_ok_and(|now| now == self.identity) {
             // SAFETY: it is not used again.
             unsafe { ManuallyDrop::drop(&mut self.file) };
+        }
+    }
+}
+
+/// Occupies a closed standard descriptor. Reading or writing it fails just as if it were closed.
+struct Placeholder(c_int);
+
+impl Placeholder {
+    /// All lower descriptors are open, so a new one gets this number.
+    fn if_closed(standard: c_int) -> Option<Self> {
+        // SAFETY: the request changes nothing, and the path is terminated.
+        unsafe {
+            let is_closed = libc::fcntl(standard, libc::F_GETFD) == -1;
+            is_closed.then(|| Self(libc::open(c"/".as_ptr(), libc::O_PATH | libc::O_CLOEXEC)))
+        }
+    }
+}
+
+impl Drop for Placeholder {
+    fn drop(&mut self) {
+        // SAFETY: it is closed only if it was opened, and the application has not replaced it.
+        unsafe {
+            let flags = libc::fcntl(self.0, libc::F_GETFL);
+            if flags != -1 && flags & libc::O_PATH != 0 {
+                libc::close(self.0);
+            }
         }
     }
 }

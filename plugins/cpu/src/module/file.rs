@@ -87,8 +87,10 @@ impl ImageFile {
         let (file, folder) = unsafe {
             let flags = libc::O_PATH | libc::O_DIRECTORY | libc::O_CLOEXEC;
             (
-                Descriptor::adopt(libc::memfd_create(c"tenon-image".as_ptr(), libc::MFD_CLOEXEC))?,
-                Descriptor::adopt(libc::open(path.as_ptr(), flags))?,
+                Descriptor::open(|| {
+                    libc::memfd_create(c"tenon-image".as_ptr(), libc::MFD_CLOEXEC)
+                })?,
+                Descriptor::open(|| libc::open(path.as_ptr(), flags))?,
             )
         };
         // Debuggers and symbolizers open this path later, when the numbers may be the application's
@@ -102,7 +104,9 @@ impl ImageFile {
         write!(path, "{}", file.as_raw_fd())?;
         // A sandbox may refuse the path, and `dlopen` would not tell that from a bad image.
         // SAFETY: the path is terminated, and the descriptor is new.
-        unsafe { Descriptor::adopt(libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC)) }?;
+        unsafe {
+            Descriptor::open(|| libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC))
+        }?;
         fill(&file)?;
         Ok(Self { path, place: Place::Memory { _file: file, _folder: folder }, is_named: true })
     }
@@ -145,7 +149,7 @@ impl ImageFile {
         )?;
         // SAFETY: the template is terminated and has a suffix of 3 bytes. The descriptor is new.
         fill(&unsafe {
-            Descriptor::adopt(libc::mkostemps(self.path.as_mut_ptr(), 3, libc::O_CLOEXEC))
+            Descriptor::open(|| libc::mkostemps(self.path.as_mut_ptr(), 3, libc::O_CLOEXEC))
         }?)?;
         Ok(self)
     }

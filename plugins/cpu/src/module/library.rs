@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr::NonNull;
 
+use tenon_fork::without_fork;
 use tenon_sdk::{Error, Result, status};
 
 /// `dlopen` has no error codes. These are glibc's words for a want of memory or address space.
@@ -24,7 +25,7 @@ impl Library {
     pub(super) unsafe fn open(path: &CStr, binding: c_int) -> Result<Self> {
         let flags = libc::RTLD_NOW | libc::RTLD_LOCAL | binding;
         // SAFETY: the path is terminated, and the caller accepts the constructors.
-        let handle = unsafe { libc::dlopen(path.as_ptr(), flags) };
+        let handle = without_fork(|| unsafe { libc::dlopen(path.as_ptr(), flags) });
         NonNull::new(handle).map(Self).ok_or_else(|| last_error(path))
     }
 
@@ -42,7 +43,7 @@ impl Library {
 impl Drop for Library {
     fn drop(&mut self) {
         // SAFETY: the handle is live, and its module is no longer used.
-        unsafe { libc::dlclose(self.0.as_ptr()) };
+        without_fork(|| unsafe { libc::dlclose(self.0.as_ptr()) });
     }
 }
 

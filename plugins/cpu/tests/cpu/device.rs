@@ -21,7 +21,7 @@ pub(crate) use call;
 
 pub struct Device {
     pub table: abi::Plugin,
-    instance: *mut abi::Instance,
+    pub instance: *mut abi::Instance,
     pub handle: *mut abi::Device,
     _turn: Option<MutexGuard<'static, ()>>,
 }
@@ -41,8 +41,8 @@ impl Device {
         Self::with(Some(take_turn()))
     }
 
-    /// For a child process, whose parent has taken the turn.
-    pub fn open_in_child() -> Self {
+    /// For a test that has taken its turn already, and for its threads and children.
+    pub fn open_in_turn() -> Self {
         Self::with(None)
     }
 

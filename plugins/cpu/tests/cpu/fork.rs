@@ -1,13 +1,14 @@
 //! A forked child has none of the workers, whatever they were doing.
 
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use std::thread;
 
 use tenon_sdk::{abi, status};
+use tenon_test_support::Cc;
 
 use crate::child::{end_thread, in_child};
-use crate::device::{Device, call, take_turn};
+use crate::device::{Device, call, image, take_turn};
 
 #[test]
 fn work_left_in_the_parent_is_lost_to_the_child_and_finished_work_is_not() {
@@ -75,11 +76,57 @@ fn a_child_forked_while_workers_take_tasks_has_workers_of_its_own() {
 fn idle_workers_do_not_keep_a_process_alive() {
     let _turn = take_turn();
     in_child(|| {
-        let (device, done) = (Device::open_in_child(), AtomicU8::new(0));
+        let (device, done) = (Device::open_in_turn(), AtomicU8::new(0));
         assert_eq!(device.touch(device.stream(), &done), status::OK);
         while done.load(SeqCst) == 0 {
             thread::yield_now();
         }
         end_thread(0);
     });
+}
+
+#[test]
+fn a_child_can_load_and_exit_though_other_threads_were_loading_and_unloading() {
+    let _turn = take_turn();
+    let (image, forking) = (image(Cc::c(), "k.c", "void f(void) {}"), AtomicBool::new(true));
+    let cycle = |device: &Device| {
+        let module = device.load(&image).unwrap();
+        assert_eq!(call!(device, module_unload(device.handle, module)), status::OK);
+    };
+    let opened = std::sync::Barrier::new(3);
+    let outcome = thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| {
+                let device = Device::open_in_turn();
+                opened.wait();
+                while forking.load(SeqCst) {
+                    cycle(&device);
+                }
+            });
+        }
+        opened.wait();
+        let load_and_exit = || {
+            cycle(&Device::open_in_turn());
+            // SAFETY: it ends the child, which has one thread.
+            unsafe { libc::exit(0) }
+        };
+        let outcome = scope.spawn(move || (0..200).for_each(|_| in_child(load_and_exit))).join();
+        forking.store(false, SeqCst);
+        outcome
+    });
+    assert!(outcome.is_ok());
+}
+
+#[test]
+fn an_images_constructor_can_fork() {
+    let device = Device::open();
+    let source = "#include <sys/wait.h>\n#include <unistd.h>
+        int status = -1;
+        __attribute__((constructor)) static void start(void) {
+            pid_t child = fork();
+            if (child == 0) _exit(0);
+            waitpid(child, &status, 0);
+        }";
+    let module = device.load(&image(Cc::c(), "k.c", source)).unwrap();
+    assert_eq!(device.global(module, c"status").unwrap(), [0; 4]);
 }

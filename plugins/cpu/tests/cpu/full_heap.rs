@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
 use tenon_sdk::{abi, status};
@@ -75,4 +76,18 @@ fn loading_gives_its_status_and_closing_needs_no_memory() {
     assert!(asked == status::OK && memory.free_size > 0);
     with_allocations(0, || drop(device));
     assert_eq!(byte.load(SeqCst), 1);
+}
+
+#[test]
+fn opening_a_device_and_its_objects_gives_its_status() {
+    let device = Device::open();
+    let module = device.load(&image(Cc::c(), "k.c", "void f(long a) { (void)a; }")).unwrap();
+    let (options, other) =
+        (abi::DeviceOptions { stream_limit: 1, ..Default::default() }, Cell::new(null_mut()));
+    fails_cleanly(|| call!(device, device_info(device.instance, 0, &mut Default::default())));
+    fails_cleanly(|| call!(device, device_open(device.instance, 0, &options, other.as_ptr())));
+    assert_eq!(call!(device, device_close(other.get())), status::OK);
+    fails_cleanly(|| call!(device, stream_acquire(device.handle, 0, &mut null_mut())));
+    fails_cleanly(|| call!(device, event_create(device.handle, 0, &mut null_mut())));
+    fails_cleanly(|| device.kernel(module, c"f", 0).err().unwrap_or(status::OK));
 }

@@ -2,7 +2,8 @@
 
 use std::ffi::CString;
 use std::os::fd::AsRawFd;
-use std::{fs, thread};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::{fs, iter, thread};
 
 use tenon_sdk::status;
 use tenon_test_support::Cc;
@@ -76,14 +77,14 @@ fn without_proc_or_memfd_an_image_loads_from_a_file_that_is_then_removed() {
         in_child(|| {
             set_variable("TMPDIR", folder.path());
             refuse_call(number, errno);
-            let device = Device::open_in_child();
+            let device = Device::open_in_turn();
             let paths = [(); 2].map(|()| load_path(&device, &image));
             assert!(paths[0].starts_with(folder.path().to_str().unwrap()), "{paths:?}");
             assert_ne!(paths[0], paths[1]);
             assert_eq!(entries(&folder), 0);
 
             set_variable("TMPDIR", folder.path().join("missing"));
-            assert!(load_path(&Device::open_in_child(), &image).contains("/tenon-"));
+            assert!(load_path(&Device::open_in_turn(), &image).contains("/tenon-"));
         });
     }
 }
@@ -97,7 +98,7 @@ fn an_image_loads_after_the_main_thread_has_ended() {
             while fs::read_dir("/proc/self/fd").is_ok_and(|mut it| it.next().is_some()) {
                 thread::yield_now();
             }
-            let loaded = Device::open_in_child().load(&image);
+            let loaded = Device::open_in_turn().load(&image);
             // SAFETY: it ends the child.
             unsafe { libc::_exit(loaded.is_err().into()) }
         });
@@ -113,7 +114,7 @@ fn the_setting_keeps_the_file_of_each_image_that_loads() {
     let folder = root.path().join("new/images");
     in_child(|| {
         set_variable("TENON_CPU_IMAGE_DIR", &folder);
-        let device = Device::open_in_child();
+        let device = Device::open_in_turn();
         let paths = [(); 2].map(|()| load_path(&device, &image));
         assert_eq!(device.load(&unresolved), Err(status::INVALID_IMAGE));
         drop(device);
@@ -122,7 +123,7 @@ fn the_setting_keeps_the_file_of_each_image_that_loads() {
 
         for unusable in [paths[0].clone().into(), folder.join("$ORIGIN")] {
             set_variable("TENON_CPU_IMAGE_DIR", unusable);
-            assert_eq!(Device::open_in_child().load(&image), Err(status::FAILED));
+            assert_eq!(Device::open_in_turn().load(&image), Err(status::FAILED));
         }
     });
 }
@@ -134,7 +135,7 @@ fn for_a_memory_checker_images_are_real_files_and_allocations_are_exact() {
     for (name, value) in [("TENON_DEBUG_MEMORY", "1"), ("LD_PRELOAD", "/x/vgpreload_core.so")] {
         in_child(|| {
             set_variable(name, value);
-            let (device, mut address) = (Device::open_in_child(), 0);
+            let (device, mut address) = (Device::open_in_turn(), 0);
             assert!(load_path(&device, &image).ends_with(".so"));
             assert_eq!(
                 call!(device, memory_alloc(device.handle, 0, 1000, 0, &mut address)),
@@ -153,7 +154,7 @@ fn under_a_debugger_the_path_of_an_image_stays_readable_until_it_is_unloaded() {
     in_child(|| {
         // SAFETY: it makes the parent the tracer, and the child gets no signal that would stop it.
         assert_eq!(unsafe { libc::ptrace(libc::PTRACE_TRACEME, 0, 0, 0) }, 0);
-        let device = Device::open_in_child();
+        let device = Device::open_in_turn();
         let path = load_path(&device, &image);
         assert!(fs::read(&path).unwrap() == image);
         drop(device);
@@ -170,8 +171,20 @@ fn closed_standard_descriptors_stay_closed() {
             // SAFETY: the child does not use it again.
             unsafe { libc::close(standard) };
         }
-        let device = Device::open_in_child();
+        let device = Device::open_in_turn();
         assert_eq!(device.global(device.load(&image).unwrap(), c"standard").unwrap(), [0]);
+
+        let loading = AtomicBool::new(true);
+        let written = thread::scope(|scope| {
+            // SAFETY: the byte is readable.
+            let write = || unsafe { libc::write(1, c"x".as_ptr().cast(), 1) };
+            let attempts = iter::repeat_with(write).take_while(|_| loading.load(SeqCst));
+            let writer = scope.spawn(|| attempts.filter(|&count| count > 0).count());
+            let loaded = (0..300).all(|_| device.load(&image).is_ok());
+            loading.store(false, SeqCst);
+            (loaded, writer.join().unwrap())
+        });
+        assert_eq!(written, (true, 0));
     });
 }
 
@@ -185,7 +198,7 @@ fn descriptors_that_a_constructor_has_replaced_are_left_open() {
         }";
     let image = image(Cc::c(), "k.c", source);
     in_child(|| {
-        let device = Device::open_in_child();
+        let device = Device::open_in_turn();
         let module = device.load(&image).unwrap();
         assert_eq!(call!(device, module_unload(device.handle, module)), status::OK);
         // SAFETY: the request changes nothing.
@@ -206,7 +219,7 @@ fn a_limit_on_file_size_or_address_space_is_a_status() {
             let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
             // SAFETY: the struct is whole.
             assert_eq!(unsafe { libc::setrlimit(resource, &limit) }, 0);
-            assert_eq!(Device::open_in_child().load(&image), Err(expected));
+            assert_eq!(Device::open_in_turn().load(&image), Err(expected));
         });
     }
 }
