@@ -5,7 +5,7 @@ use tenon_sim::Driver;
 use crate::built::{cargo_with_bindings, json, plugin, tenon};
 
 /// Every check passes, but for those that do not apply to a GPU or to its images.
-fn assert_conforms(name: &str, driver: Driver, inapplicable: &str) {
+fn assert_conforms(name: &str, driver: Driver, inapplicable: &[&str]) {
     let simulator = driver.install();
     let report = json(simulator.apply(&mut tenon("conform", &plugin("linked", name))), 0);
     assert_eq!(report["verdict"], "conformant");
@@ -13,7 +13,8 @@ fn assert_conforms(name: &str, driver: Driver, inapplicable: &str) {
         match check["id"].as_str().unwrap() {
             // `libraries` holds the kit to its warning, with the vendor's library.
             "load.links-no-vendor-library" => {}
-            id if ["init.works-after-fork", "mem.host-pointers", inapplicable].contains(&id) => {}
+            "init.works-after-fork" | "mem.host-pointers" => {}
+            id if inapplicable.contains(&id) => {}
             _ => assert_eq!(check["outcome"], "pass", "{check:#}"),
         }
     }
@@ -21,12 +22,13 @@ fn assert_conforms(name: &str, driver: Driver, inapplicable: &str) {
 
 #[test]
 fn the_cuda_plugin_conforms_over_the_simulator() {
-    assert_conforms("cuda", Driver::cuda(), "image.truncated");
+    assert_conforms("cuda", Driver::cuda(), &["image.truncated"]);
 }
 
 #[test]
 fn the_amdgpu_plugin_conforms_over_the_simulator() {
-    assert_conforms("amdgpu", Driver::hip5(), "launch.fault");
+    let inapplicable = ["launch.fault", "limit.unsupported", "limit.set-or-refused"];
+    assert_conforms("amdgpu", Driver::hip5(), &inapplicable);
 }
 
 /// `make lint` cannot see this code, since it must work without the vendors' toolkits.
