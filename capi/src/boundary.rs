@@ -1,6 +1,7 @@
 //! What every exported function does: check the caller's pointers, and report its result.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::slice;
 
@@ -129,6 +130,26 @@ pub unsafe fn array<T>(first: *const T, count: u32, stride: u32, what: &str) -> 
 pub unsafe fn read_sized<T: Growable>(from: *const T, what: &str) -> Result<T> {
     // SAFETY: the caller vouches for it.
     unsafe { T::read_from(required(from, what)?.as_ptr()) }.ok_or_else(|| too_short(what))
+}
+
+/// As [`read_sized`], but a struct of exactly our size is used in place, which makes a launch faster.
+///
+/// # Safety
+///
+/// As for [`read_sized`], and the struct is unchanged for as long as `copy` is borrowed.
+#[inline(always)]
+pub unsafe fn borrow_sized<'a, T: Growable>(
+    from: *const T,
+    copy: &'a mut MaybeUninit<T>,
+    what: &str,
+) -> Result<&'a T> {
+    // SAFETY: the caller vouches for it, and it begins with its size.
+    unsafe {
+        if !from.is_null() && from.cast::<u32>().read() as usize == size_of::<T>() {
+            return Ok(&*from);
+        }
+        Ok(copy.write(read_sized(from, what)?))
+    }
 }
 
 /// # Safety

@@ -1,13 +1,15 @@
 //! Modules, kernels and launches.
 
 use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
 
 use tenon_abi::{Device, Kernel, KernelDesc, KernelInfo, LaunchDesc, Module, Stream};
 use tenon_runtime::engine::launch;
 use tenon_runtime::engine::module::{self, Signature};
 
 use crate::boundary::{
-    array, bytes, export, handle, offer, pointer, read_sized, required, text, write_sized,
+    array, borrow_sized, bytes, export, handle, offer, pointer, read_sized, required, text,
+    write_sized,
 };
 
 export! {
@@ -53,6 +55,8 @@ export! {
     }
 
     fn tenon_launch(kernel: *mut Kernel, stream: *mut Stream, desc: *const LaunchDesc) {
-        launch::launch(handle(kernel), handle(stream), &read_sized(desc, "desc")?)
+        let mut copy = MaybeUninit::uninit();
+        let desc = borrow_sized(desc, &mut copy, "desc")?;
+        launch::launch(handle(kernel), handle(stream), desc)
     }
 }

@@ -1,6 +1,7 @@
 //! The image registry.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use tenon_abi::{Device, LaunchDesc, Module, Stream};
 use tenon_capi_sys::{
@@ -11,7 +12,7 @@ use tenon_runtime::engine::registry::{self, EntryKind};
 use tenon_runtime::engine::session;
 
 use crate::boundary::{
-    DeviceList, array, bytes, error, export, handle, offer, pointer, read_sized, required,
+    DeviceList, array, borrow_sized, bytes, error, export, handle, offer, pointer, required,
     stated_size, text,
 };
 
@@ -102,7 +103,9 @@ export! {
         address: *const c_void,
         desc: *const LaunchDesc,
     ) {
-        registry::launch(handle(device), handle(stream), address.addr(), &read_sized(desc, "desc")?)
+        let mut copy = MaybeUninit::uninit();
+        let desc = borrow_sized(desc, &mut copy, "desc")?;
+        registry::launch(handle(device), handle(stream), address.addr(), desc)
     }
 
     fn tenon_entry_global(device: *mut Device, address: *const c_void, device_address: *mut u64) {

@@ -1,6 +1,7 @@
 //! Why a call failed.
 
 use std::fmt::{self, Write};
+use std::num::NonZero;
 use std::ptr::NonNull;
 
 use tenon_abi::{self as abi, Growable, Status, status};
@@ -10,19 +11,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure: a [`status`] to act on, and a message that names the cause.
 #[derive(Clone)]
-pub struct Error(Repr);
-
-#[derive(Clone)]
-enum Repr {
-    /// An array, because only that can be boxed without aborting when memory runs out.
-    Full(Box<[Details; 1]>),
-    /// There was no memory for the details.
-    Bare(Status),
+pub struct Error {
+    /// Never `OK`, which lets a `Result<()>` be returned in two registers.
+    status: NonZero<Status>,
+    /// `None` if there was no memory for them. An array, because only that can be boxed fallibly.
+    details: Option<Box<[Details; 1]>>,
 }
 
 #[derive(Clone)]
 struct Details {
-    status: Status,
     vendor_code: i64,
     message: String,
 }
@@ -44,32 +41,27 @@ impl Error {
             let (mut text, mut details) = (FallibleString(String::new()), Vec::new());
             text.write_fmt(message).ok()?;
             details.try_reserve_exact(1).ok()?;
-            details.push(Details { status, vendor_code, message: text.0 });
+            details.push(Details { vendor_code, message: text.0 });
             details.try_into().ok()
         };
-        Self(boxed().map_or(Repr::Bare(status), Repr::Full))
+        const FAILED: NonZero<Status> = NonZero::new(status::FAILED).unwrap();
+        Self { status: NonZero::new(status).unwrap_or(FAILED), details: boxed() }
     }
 
     /// One of the constants in [`status`], never `OK`.
     pub fn status(&self) -> Status {
-        match &self.0 {
-            Repr::Full(details) => details[0].status,
-            Repr::Bare(status) => *status,
-        }
+        self.status.get()
     }
 
     /// The driver's own code for the failure, or 0.
     pub fn vendor_code(&self) -> i64 {
-        match &self.0 {
-            Repr::Full(details) => details[0].vendor_code,
-            Repr::Bare(_) => 0,
-        }
+        self.details.as_ref().map_or(0, |details| details[0].vendor_code)
     }
 
     fn message(&self) -> &str {
-        match &self.0 {
-            Repr::Full(details) => &details[0].message,
-            Repr::Bare(status) => status::name(*status).unwrap_or_default(),
+        match &self.details {
+            Some(details) => &details[0].message,
+            None => status::name(self.status()).unwrap_or_default(),
         }
     }
 

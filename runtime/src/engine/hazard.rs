@@ -42,6 +42,7 @@ impl Hazard {
         HazardGuard(hazard)
     }
 
+    #[inline(never)]
     fn first_free(&self) -> &Self {
         let mut hazard = self;
         while hazard.device.load(Relaxed) != 0 {
