@@ -23,7 +23,8 @@
  * tenon_atomic_add(pointer, value)            adds to a global tenon_u32, and gives its old value
  * tenon_live_load(pointer), tenon_live_store(pointer, value)
  *                                             read and write a tenon_u32 in pinned memory so that
- *                                             the host sees it while the kernel runs
+ *                                             the host sees it while the kernel runs; they order no
+ *                                             other access
  * tenon_trap()                                faults
  *
  * The ids and tenon_shared() may be used only in a kernel's own body. There is no barrier: on the
