@@ -15,7 +15,7 @@ Exit status:
   0  good
   1  refused, nonconformant or breaking
   2  bad usage, a bad policy, or a path that cannot be read
-  3  incomplete: the kit found no device, or no kernels for it
+  3  incomplete: the kit found no device or no kernels, or --strict met a best-effort pass
 
 Environment:
   TENON_PLUGIN_PATH  folders to search before the installed ones, separated by colons

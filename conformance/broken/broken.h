@@ -3,6 +3,11 @@
 //     threaded.so     conforms, with a thread for each stream and every capability
 //     minimal.so      conforms, and is synchronous, with small limits and no capability
 //     synchronous.so  conforms, with every capability and no thread
+//     unpinned.so     conforms, with threads and without CAP_LIVE_PINNED
+//     serial.so       is the same, with a single queue
+//     four-devices.so conforms, and its third device declines to open and its fourth takes no image
+//     watchdog-*.so   conform, and end a long kernel: `cuts` its loop, `kills` it, `resets` the device
+//     caching.so      conforms, and keeps the latest 1,024 small blocks that are freed
 //     FAULT.so        is the threaded one with that one fault
 //
 // tests/matrix finds each `FAULT(check, name)` in these sources. That check must catch it.
@@ -23,6 +28,13 @@ bool is_called(const char *name);
 #define FAULT(check, name) is_called(name)
 #define MINIMAL is_called("minimal")
 #define SYNCHRONOUS (MINIMAL || is_called("synchronous"))
+
+// Like a driver with one queue: a blocking call waits for every stream, and a copy for its own.
+#define SERIAL                                                                                     \
+    (FAULT("stream.query", "says-done-on-a-single-queue") ||                                       \
+     FAULT("stream.query", "syncs-in-a-query-on-a-single-queue") || is_called("serial"))
+#define UNPINNED                                                                                   \
+    (FAULT("stream.query", "says-done-without-live-pinned") || SERIAL || is_called("unpinned"))
 
 // What a device must free when it closes. It comes first in each such struct.
 typedef struct object {
@@ -53,6 +65,7 @@ typedef struct work {
     void *owned;
     void (*function)(void *to); // For a call.
     const tenon_cpu_kernel *kernel;
+    bool is_wait_kernel;
     tenon_launch_desc shape;
     mark until;
     const tenon_event *event;
@@ -76,8 +89,8 @@ struct tenon_device {
     pid_t opener;
     object *objects;
     tenon_stream *streams;
-    uint32_t limit, stream_count, leased;
-    uint64_t releases;
+    uint32_t index, limit, stream_count, leased, allocations, modules;
+    uint64_t releases, allocated;
     bool closing, lost, stalled;
     work staged;
 };
@@ -89,6 +102,8 @@ struct tenon_stream {
     pid_t holder;
     work *first, *last;
     uint64_t queued, finished, released_at;
+    uint64_t last_work, last_launch, waits; // Counts of `queued`, and the waits since a sync.
+    object *retired;
     bool leased, has_waited;
     tenon_status failure;
 };
@@ -104,6 +119,7 @@ struct tenon_event {
 void describe(tenon_device_info *info);
 tenon_status no_flags(uint32_t flags, tenon_error *error);
 tenon_status known_index(uint32_t index, tenon_error *error);
+void leak(void);
 
 // device.c
 void adopt(tenon_device *device, object *child, void (*free)(object *));
@@ -111,6 +127,7 @@ tenon_status destroy(tenon_device *device, object *child);
 tenon_status usable(tenon_device *device, tenon_error *error);
 const allocation *allocation_at(tenon_device *device, uint64_t address);
 void scramble_all_but(tenon_device *device, const uint64_t *declared, size_t count);
+uint64_t count_allocated(tenon_device *device, uint64_t change);
 
 // stream.c
 tenon_stream *make_stream(tenon_device *device);

@@ -13,6 +13,10 @@ tenon_status slot_device_open(tenon_instance *instance, uint32_t index,
         options.stream_limit = 32;
     if (options.stream_limit == 0)
         return tenon_fail(error, TENON_INVALID_ARGUMENT, "the stream limit is 0");
+    if (index == 2)
+        return tenon_fail(error, TENON_FAILED, "another process has this device to itself");
+    if (FAULT("pool.many-streams", "has-at-most-32-streams") && options.stream_limit > 32)
+        options.stream_limit = 32;
     if (FAULT("init.device-opened-twice", "keeps-one-device-for-each-index") &&
         instance->last_opened)
         return *opened = instance->last_opened, TENON_OK;
@@ -21,6 +25,7 @@ tenon_status slot_device_open(tenon_instance *instance, uint32_t index,
         catch_traps();
     tenon_device *device = *opened = instance->last_opened = calloc(1, sizeof *device);
     device->instance = instance;
+    device->index = index;
     device->limit = options.stream_limit;
     device->opener = gettid();
     pthread_mutex_init(&device->lock, NULL);
@@ -37,8 +42,12 @@ tenon_status slot_device_close(tenon_device *device, tenon_error *error) {
         FAULT("init.cycles-stay-flat", "leaves-its-threads-running"))
         return TENON_OK;
     end_streams(device);
+    if (!FAULT("init.handles-stay-flat", "leaves-device-memory-taken-when-it-closes"))
+        count_allocated(device, -device->allocated);
     while (device->objects && !FAULT("init.close-frees", "leaks-what-the-device-holds"))
         destroy(device, device->objects);
+    if (FAULT("init.handles-stay-flat", "leaks-when-a-device-closes"))
+        leak();
     free(device);
     return TENON_OK;
 }
@@ -63,9 +72,22 @@ tenon_status destroy(tenon_device *device, object *child) {
     return TENON_OK;
 }
 
-static void free_block(object *memory) {
+// Keeps `block` in place of the oldest of the latest 1,024 small ones, which it gives back.
+static void *swap_with_cache(void *block) {
+    static void *cache[1024];
+    static _Atomic size_t next;
+    return __atomic_exchange_n(&cache[next++ % 1024], block, __ATOMIC_ACQ_REL);
+}
+
+static void free_block(object *head) {
+    allocation *memory = (allocation *)head;
+    if (is_called("caching") && memory->length <= 16 << 10)
+        memory->block = swap_with_cache(memory->block);
+    if (FAULT("init.memory-stays-flat", "never-frees-small-pinned-memory") &&
+        memory->kind == TENON_MEMORY_PINNED && memory->length == 1024)
+        return;
     if (!FAULT("init.cycles-stay-flat", "never-frees-memory"))
-        free(((allocation *)memory)->block);
+        free(memory->block);
 }
 
 const allocation *allocation_at(tenon_device *device, uint64_t address) {
@@ -99,7 +121,8 @@ void scramble_all_but(tenon_device *device, const uint64_t *declared, size_t cou
     pthread_mutex_unlock(&device->lock);
 }
 
-static uint64_t count_allocated(tenon_device *device, uint64_t change) {
+uint64_t count_allocated(tenon_device *device, uint64_t change) {
+    __atomic_add_fetch(&device->allocated, change, __ATOMIC_RELAXED);
     return __atomic_add_fetch(&device->instance->allocated, change, __ATOMIC_RELAXED);
 }
 
@@ -120,6 +143,8 @@ tenon_status slot_memory_alloc(tenon_device *device, uint32_t kind, uint64_t len
     if (length > info.memory_size || count_allocated(device, 0) + length > info.memory_size)
         return tenon_fail(error, TENON_OUT_OF_MEMORY, "the device has too little memory left");
 
+    if (FAULT("mem.many-allocations", "wraps-its-table-of-1024") && ++device->allocations > 1024)
+        return *address = ((allocation *)device->objects)->address, TENON_OK;
     allocation *memory = calloc(1, sizeof *memory);
     size_t header = FAULT("mem.aligned-and-apart", "puts-a-header-before-the-block") ? 16 : 0;
     if (posix_memalign(&memory->block, info.alignment, header + length) != 0)
@@ -158,6 +183,12 @@ tenon_status slot_memory_info(tenon_device *device, tenon_memory_info *info, ten
 
 static tenon_status copy(tenon_device *device, tenon_stream *stream, void *to, const void *from,
                          uint64_t length, tenon_error *error) {
+    if (FAULT("mem.every-size", "skips-a-last-piece-that-is-whole") && length % (1 << 16) == 0)
+        length -= length ? 1 << 16 : 0;
+    if (SERIAL && stream) {
+        TENON_TRY(slot_stream_sync(device, stream, error));
+        stream = NULL;
+    }
     work item = {.kind = COPY, .to = to, .from = from, .length = length};
     return length ? submit(device, stream, item, error) : TENON_OK;
 }
@@ -177,6 +208,9 @@ tenon_status slot_copy_to_device(tenon_device *device, tenon_stream *stream, uin
         item.owned = staged;
         return submit(device, stream, item, error);
     }
+    if (FAULT("init.work-stays-flat", "leaks-when-it-stages-ordinary-memory") && stream &&
+        !allocation_at(device, (uintptr_t)from))
+        leak();
     if (FAULT("mem.large-copies", "sends-only-the-first-piece") && stream && length > 1 << 20)
         length = 1 << 20;
     return copy(device, stream, (void *)to, from, length, error);
@@ -191,11 +225,20 @@ tenon_status slot_copy_to_host(tenon_device *device, tenon_stream *stream, void 
         usleep(20000); // The transfer.
         from = (uintptr_t)bounce;
     }
+    if (FAULT("mem.every-kind-blocks", "returns-before-a-pinned-download-lands") && !stream &&
+        allocation_at(device, (uintptr_t)to)) {
+        device->staged = (work){.to = to, .from = (void *)from, .length = length};
+        return TENON_OK;
+    }
     return copy(device, stream, to, (void *)from, length, error);
 }
 
 tenon_status slot_copy_on_device(tenon_device *device, tenon_stream *stream, uint64_t to,
                                  uint64_t from, uint64_t length, tenon_error *error) {
+    if (FAULT("stream.every-pair", "copies-on-an-engine-of-its-own"))
+        stream = NULL;
+    if (FAULT("mem.huge-copies", "copies-at-most-128-mib") && length > 128 << 20)
+        length = 128 << 20;
     return copy(device, stream, (void *)to, (void *)from, length, error);
 }
 
@@ -207,6 +250,8 @@ tenon_status slot_fill(tenon_device *device, tenon_stream *stream, uint64_t to, 
         length &= ~3ull;
     if (FAULT("stream.runs-in-order", "fills-on-the-host-at-once"))
         stream = NULL;
+    if (FAULT("ver.every-device", "fills-on-the-first-device-only") && device->index > 0)
+        return TENON_OK;
     work item = {.kind = FILL, .to = (void *)to, .value = value, .length = length};
     return length ? submit(device, stream, item, error) : TENON_OK;
 }

@@ -128,6 +128,8 @@ static tenon_status managed_alloc(tenon_device *device, uint64_t length, uint32_
 }
 
 static tenon_status managed_free(tenon_device *device, uint64_t address, tenon_error *error) {
+    if (FAULT("init.extensions-stay-flat", "never-frees-managed-memory"))
+        return TENON_OK;
     return slot_memory_free(device, TENON_MEMORY_DEVICE, address, error);
 }
 

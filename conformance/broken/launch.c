@@ -10,6 +10,8 @@ struct tenon_kernel {
     const tenon_cpu_kernel *code;
     uint32_t args_size, param_count;
     tenon_param params[16];
+    bool is_wait;
+    tenon_launch_desc last;
 };
 
 static _Thread_local sigjmp_buf *in_kernel;
@@ -34,16 +36,33 @@ static void run_rows(const work *launch, void *shared) {
         row.count = 65535;
     if (FAULT("launch.largest-blocks", "clamps-blocks-to-256-threads") && row.block[0] > 256)
         row.block[0] = 256;
+    uint64_t rows = row.grid[1];
+    if (FAULT("launch.longest-axes", "keeps-the-second-axis-in-23-bits"))
+        rows &= (1 << 23) - 1;
     // The count of threads is zero only in a launch that should have been refused.
     if (row.grid[0] * row.grid[1] * row.grid[2] * row.block[0] == 0)
         return;
     for (row.first[2] = 0; row.first[2] < layers; row.first[2]++)
-        for (row.first[1] = 0; row.first[1] < row.grid[1]; row.first[1]++)
+        for (row.first[1] = 0; row.first[1] < rows; row.first[1]++)
             launch->kernel->run(&row, launch->from);
 }
 
+// Stands for `kit_wait` under a watchdog, and says whether it ended within its 24 ms.
+static bool run_watched(const work *launch) {
+    volatile uint32_t *flags = *(uint32_t *const *)launch->from;
+    flags[1] = 1;
+    for (int nap = 0; nap < 24 && !flags[0]; nap++)
+        usleep(1000);
+    flags[2] = flags[0] || is_called("watchdog-cuts");
+    return flags[2];
+}
+
 bool run_grid(const work *launch) {
-    void *shared = malloc(launch->shape.shared_size + 1);
+    bool is_watched =
+        is_called("watchdog-cuts") || is_called("watchdog-kills") || is_called("watchdog-resets");
+    if (is_watched && launch->is_wait_kernel && ((const uint64_t *)launch->from)[1] >> 32)
+        return run_watched(launch) || !is_called("watchdog-resets");
+    void *shared = launch->shape.shared_size ? malloc(launch->shape.shared_size) : NULL;
     sigjmp_buf escape;
     volatile bool trapped = true;
     if (sigsetjmp(escape, 1) == 0) {
@@ -93,6 +112,7 @@ tenon_status slot_kernel_open(tenon_device *device, tenon_module *module,
     tenon_kernel kernel = {.code = find_kernel(module, desc.name), .args_size = desc.args_size};
     if (!kernel.code)
         return tenon_fail(error, TENON_NOT_FOUND, "no kernel is called %s", desc.name);
+    kernel.is_wait = strcmp(desc.name, "kit_wait") == 0;
     TENON_TRY(read_params(&kernel, &desc, error));
     *opened = memcpy(malloc(sizeof kernel), &kernel, sizeof kernel);
     adopt(device, &(*opened)->head, NULL);
@@ -101,6 +121,8 @@ tenon_status slot_kernel_open(tenon_device *device, tenon_module *module,
 
 tenon_status slot_kernel_close(tenon_device *device, tenon_kernel *kernel, tenon_error *error) {
     (void)error;
+    if (FAULT("init.modules-stay-flat", "leaks-when-a-kernel-closes"))
+        leak();
     return destroy(device, &kernel->head);
 }
 
@@ -159,7 +181,10 @@ static bool can_reach(tenon_device *device, const tenon_kernel *kernel, const ch
         if (p->kind != TENON_PARAM_POINTER)
             continue;
         memcpy(&address, args + p->offset, sizeof address);
+        if (address == 0)
+            continue;
         const allocation *memory = allocation_at(device, address);
+        memory = memory ? memory : allocation_at(device, address - 1);
         if (!memory && (MINIMAL || FAULT("mem.host-pointers", "claims-host-pointers-falsely")))
             return false;
         if (memory && memory->kind == TENON_MEMORY_PINNED &&
@@ -191,6 +216,8 @@ static void *capture(const tenon_kernel *kernel, const tenon_launch_desc *desc) 
     uint32_t size = desc->args_size < kernel->args_size ? desc->args_size : kernel->args_size;
     if (FAULT("launch.most-arguments", "captures-only-1024-bytes") && size > 1024)
         size = 1024;
+    if (FAULT("launch.odd-argument-sizes", "captures-whole-words"))
+        size &= ~3u;
     if (!FAULT("launch.arguments", "takes-every-argument-for-a-pointer"))
         return size ? memcpy(args, desc->args, size) : args;
     for (uint32_t i = 0; i < kernel->param_count; i++) {
@@ -201,9 +228,13 @@ static void *capture(const tenon_kernel *kernel, const tenon_launch_desc *desc) 
     return args;
 }
 
+static uint32_t block_threads(const tenon_launch_desc *desc) {
+    return desc->block[0] * desc->block[1] * desc->block[2];
+}
+
 tenon_status slot_launch(tenon_device *device, tenon_stream *stream, tenon_kernel *kernel,
                          const tenon_launch_desc *given, tenon_error *error) {
-    work item = {.kind = LAUNCH, .kernel = kernel->code};
+    work item = {.kind = LAUNCH, .kernel = kernel->code, .is_wait_kernel = kernel->is_wait};
     tenon_launch_desc *desc = &item.shape;
     TENON_TRY(tenon_read_launch_desc(desc, given, error));
     if (!FAULT("ver.unknown-kernel-flags", "ignores-launch-flags"))
@@ -218,6 +249,17 @@ tenon_status slot_launch(tenon_device *device, tenon_stream *stream, tenon_kerne
             stream->failure = TENON_INVALID_LAUNCH;
         return tenon_fail(error, TENON_INVALID_LAUNCH, "the shape is empty or past a limit");
     }
+    if (FAULT("ver.every-device", "has-one-context-for-launches") && device->index > 0)
+        abort();
+    if (FAULT("init.work-stays-flat", "keeps-device-memory-for-each-launch"))
+        count_allocated(device, 1024);
+    if (FAULT("launch.shapes-of-equal-size", "caches-its-pipeline-by-the-number-of-threads")) {
+        if (block_threads(desc) == block_threads(&kernel->last))
+            memcpy(desc->block, kernel->last.block, sizeof desc->block);
+        kernel->last = *desc;
+    }
+    if (FAULT("launch.shared-memory", "forgets-shared-memory-when-blocking") && !stream)
+        desc->shared_size = 0;
     item.from = item.owned = capture(kernel, desc);
     if (!can_reach(device, kernel, item.from))
         return free(item.owned), tenon_fail(error, TENON_INVALID_LAUNCH, "a pointer is foreign");

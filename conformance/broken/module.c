@@ -57,6 +57,8 @@ tenon_status slot_image_check(tenon_instance *instance, uint32_t index, const vo
     (void)instance;
     TENON_TRY(known_index(index, error));
     *rank = 0;
+    if (index == 3)
+        return tenon_fail(error, TENON_INVALID_IMAGE, "this device runs no kernels");
     return check(image, length, error);
 }
 
@@ -89,6 +91,8 @@ tenon_status slot_module_load(tenon_device *device, const void *image, uint64_t 
     if (FAULT("image.globals-of-each-load", "caches-modules-by-image") && cached)
         return *loaded = cached, TENON_OK;
 
+    if (FAULT("image.many-modules", "has-a-table-of-32-modules") && ++device->modules > 32)
+        return tenon_fail(error, TENON_FAILED, "too many modules");
     tenon_module *module = *loaded = malloc(sizeof *module);
     *module = (tenon_module){.file = -1, .image = image, .length = length};
     adopt(device, &module->head, unload);
@@ -104,6 +108,8 @@ tenon_status slot_module_unload(tenon_device *device, tenon_module *module, teno
     (void)error;
     if (FAULT("image.globals-of-each-load", "caches-modules-by-image"))
         return TENON_OK;
+    if (FAULT("init.modules-stay-flat", "keeps-the-file-of-an-unloaded-module"))
+        module->file = -1;
     return destroy(device, &module->head);
 }
 
@@ -121,7 +127,8 @@ static void *find(tenon_module *module, const char *name, uint64_t *size) {
 }
 
 const tenon_cpu_kernel *find_kernel(tenon_module *module, const char *name) {
-    char symbol[128];
+    bool is_short = FAULT("image.long-kernel-names", "builds-symbols-in-512-bytes");
+    char symbol[is_short ? 512 : sizeof "tenon_grid1_" + strlen(name)];
     uint64_t size;
     snprintf(symbol, sizeof symbol, "tenon_grid1_%s", name);
     return find(module, symbol, &size);
@@ -130,6 +137,9 @@ const tenon_cpu_kernel *find_kernel(tenon_module *module, const char *name) {
 tenon_status slot_global_find(tenon_device *device, tenon_module *module, const char *name,
                               uint64_t *address, uint64_t *length, tenon_error *error) {
     (void)device;
+    char cut[256];
+    if (FAULT("image.long-global-names", "copies-names-into-256-bytes"))
+        snprintf(cut, sizeof cut, "%s", name), name = cut;
     *address = MINIMAL ? 0 : (uintptr_t)find(module, name, length);
     if (FAULT("image.unknown-names", "looks-for-globals-in-the-whole-process") && !*address)
         *address = (uintptr_t)dlsym(RTLD_DEFAULT, name);

@@ -26,8 +26,21 @@ tenon_status no_flags(uint32_t flags, tenon_error *error) {
     return flags ? tenon_fail(error, TENON_UNSUPPORTED, "unknown flags %#x", flags) : TENON_OK;
 }
 
+// Loses 1 KiB.
+void leak(void) {
+    static void *volatile lost;
+    lost = malloc(1024);
+    (void)lost;
+}
+
+static uint32_t device_count(void) {
+    bool has_two = FAULT("ver.every-device", "fills-on-the-first-device-only") ||
+                   FAULT("ver.every-device", "has-one-context-for-launches");
+    return is_called("four-devices") ? 4 : has_two ? 2 : 1;
+}
+
 tenon_status known_index(uint32_t index, tenon_error *error) {
-    if (index == 0 || FAULT("init.index-past-the-count", "ignores-the-index"))
+    if (index < device_count() || FAULT("init.index-past-the-count", "ignores-the-index"))
         return TENON_OK;
     if (FAULT("ver.error-reports", "overruns-the-message") && error && error->capacity)
         return strcpy(error->message, "there is no such device"), TENON_INVALID_ARGUMENT;
@@ -104,7 +117,7 @@ tenon_status slot_platform_info(tenon_instance *instance, tenon_platform_info *i
 
 tenon_status slot_device_count(tenon_instance *instance, uint32_t *count, tenon_error *error) {
     (void)instance, (void)error;
-    *count = 1;
+    *count = device_count();
     return TENON_OK;
 }
 
@@ -131,6 +144,8 @@ void describe(tenon_device_info *info) {
         .alignment = 256,
     };
     *info = MINIMAL ? minimal : threaded;
+    if (UNPINNED)
+        info->capabilities &= ~(uint64_t)TENON_CAP_LIVE_PINNED;
     info->compute_units = 1;
     strcpy(info->name, "Test device");
 #ifdef __aarch64__

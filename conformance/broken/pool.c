@@ -2,7 +2,10 @@
 
 #include "broken.h"
 
-static bool is_idle(const tenon_stream *stream) { return stream->finished == stream->queued; }
+static bool is_idle(const tenon_stream *stream) {
+    bool skips_waits = FAULT("pool.released-waiting", "takes-a-waiting-stream-for-idle");
+    return stream->finished >= (skips_waits ? stream->last_work : stream->queued);
+}
 
 static tenon_stream *oldest_released(tenon_device *device) {
     tenon_stream *oldest = NULL;

@@ -16,6 +16,20 @@ static bool has_passed(mark point) {
 
 static mark end_of(tenon_stream *stream) { return (mark){stream, stream->queued}; }
 
+// The device is locked.
+static void wait_until(tenon_device *device, mark point) {
+    while (!has_passed(point))
+        pthread_cond_wait(&device->changed, &device->lock);
+}
+
+// The same, but it gives up after 2^32 ns.
+static void wait_a_while(tenon_device *device, mark point) {
+    int64_t end = now() + UINT32_MAX;
+    struct timespec deadline = {end / 1000000000, end % 1000000000};
+    while (!has_passed(point) && now() < end)
+        pthread_cond_clockwait(&device->changed, &device->lock, CLOCK_MONOTONIC, &deadline);
+}
+
 // Does one piece of work. The device is locked, but not while it runs.
 static void perform(tenon_device *device, tenon_stream *stream, const work *item) {
     bool trapped = false;
@@ -56,6 +70,11 @@ static void *serve(void *own) {
         if (!dropped)
             perform(device, stream, item);
         free(item);
+        if (FAULT("init.work-stays-flat", "frees-finished-work-only-in-a-sync")) {
+            object *kept = calloc(1, 1024);
+            kept->next = stream->retired;
+            stream->retired = kept;
+        }
         stream->finished++;
         pthread_cond_broadcast(&device->changed);
     }
@@ -104,7 +123,11 @@ tenon_status submit(tenon_device *device, tenon_stream *stream, work item, tenon
         slot_stream_release(device, borrowed, error);
     }
     pthread_mutex_lock(&device->lock);
-    if (device->lost) {
+    for (tenon_stream *each = device->streams; SERIAL && !stream && each; each = each->next)
+        wait_until(device, end_of(each));
+    bool is_full = FAULT("stream.deep-queues", "drops-fills-when-its-ring-is-full") && stream &&
+                   item.kind == FILL && stream->queued - stream->finished >= 4096;
+    if (device->lost || is_full) {
         free(item.owned);
     } else if (!stream || SYNCHRONOUS) {
         work staged = device->staged;
@@ -116,29 +139,35 @@ tenon_status submit(tenon_device *device, tenon_stream *stream, work item, tenon
         *(stream->first ? &stream->last->next : &stream->first) = queued;
         stream->last = queued;
         stream->queued++;
+        if (item.kind != WAIT)
+            stream->last_work = stream->queued;
+        if (item.kind == LAUNCH)
+            stream->last_launch = stream->queued;
         pthread_cond_broadcast(&device->changed);
     }
     return leave(device, stream, error);
 }
 
-// The device is locked.
-static void wait_until(tenon_device *device, mark point) {
-    while (!has_passed(point))
-        pthread_cond_wait(&device->changed, &device->lock);
-}
-
 tenon_status slot_stream_query(tenon_device *device, tenon_stream *stream, uint32_t *done,
                                tenon_error *error) {
     pthread_mutex_lock(&device->lock);
-    if (FAULT("stream.query", "syncs-in-a-query"))
+    if (FAULT("stream.query", "syncs-in-a-query") || is_called("syncs-in-a-query-on-a-single-queue"))
         wait_until(device, end_of(stream));
-    *done = has_passed(end_of(stream));
+    *done = has_passed(end_of(stream)) || is_called("says-done-without-live-pinned") ||
+            is_called("says-done-on-a-single-queue");
+    if (FAULT("stream.only-waiting", "queries-only-its-last-work"))
+        *done = has_passed((mark){stream, stream->last_work});
     return leave(device, stream, error);
 }
 
 tenon_status slot_stream_sync(tenon_device *device, tenon_stream *stream, tenon_error *error) {
     pthread_mutex_lock(&device->lock);
     wait_until(device, end_of(stream));
+    stream->waits = 0;
+    for (object *next; stream->retired; stream->retired = next) {
+        next = stream->retired->next;
+        free(stream->retired);
+    }
     return leave(device, stream, error);
 }
 
@@ -150,6 +179,11 @@ tenon_status slot_stream_wait_event(tenon_device *device, tenon_stream *stream, 
         item.event = event;
     if (!FAULT("stream.event-orders-streams", "ignores-waits"))
         item.until = event->record;
+    bool is_released = item.until.stream && !item.until.stream->leased;
+    if ((FAULT("stream.every-kind-waits", "ignores-waits-for-timed-events") && event->timed) ||
+        (FAULT("stream.every-kind-waits", "ignores-waits-for-released-streams") && is_released) ||
+        (FAULT("stream.many-events", "has-room-for-1024-waits") && ++stream->waits > 1024))
+        item.until = (mark){0};
     stream->has_waited = true;
     pthread_mutex_unlock(&device->lock);
     return submit(device, stream, item, error);
@@ -180,6 +214,8 @@ static void forget_stamps(tenon_device *device, const tenon_event *event) {
 tenon_status slot_event_destroy(tenon_device *device, tenon_event *event, tenon_error *error) {
     (void)error;
     forget_stamps(device, event);
+    if (FAULT("init.events-stay-flat", "leaks-the-query-of-a-timed-event") && event->timed)
+        leak();
     return destroy(device, &event->head);
 }
 
@@ -195,6 +231,10 @@ tenon_status slot_event_record(tenon_device *device, tenon_stream *stream, tenon
     pthread_mutex_lock(&device->lock);
     if (!event->record.stream || !FAULT("stream.latest-record-counts", "keeps-the-first-record"))
         event->record = end_of(stream);
+    if (FAULT("stream.waits-add-up", "leaves-waits-out-of-a-record"))
+        event->record.count = stream->last_work;
+    if (FAULT("stream.every-kind-finishes", "records-only-its-last-launch") && !event->timed)
+        event->record.count = stream->last_launch;
     pthread_cond_broadcast(&device->changed);
     return leave(device, NULL, error);
 }
@@ -210,7 +250,9 @@ tenon_status slot_event_query(tenon_device *device, tenon_event *event, uint32_t
 
 tenon_status slot_event_sync(tenon_device *device, tenon_event *event, tenon_error *error) {
     pthread_mutex_lock(&device->lock);
-    if (!FAULT("stream.sync", "only-flushes-in-an-event-sync"))
+    if (FAULT("stream.long-waits", "passes-its-timeout-in-32-bits"))
+        wait_a_while(device, event->record);
+    else if (!FAULT("stream.sync", "only-flushes-in-an-event-sync"))
         wait_until(device, event->record);
     return leave(device, NULL, error);
 }
@@ -230,6 +272,8 @@ static tenon_status measure(tenon_device *device, const tenon_event *start, cons
     *nanoseconds = end->time - start->time;
     if (FAULT("stream.elapsed-time", "gives-microseconds"))
         *nanoseconds /= 1000;
+    if (is_called("keeps-times-in-32-bits"))
+        *nanoseconds = (uint32_t)*nanoseconds;
     if (FAULT("stream.elapsed-time", "drops-the-sign"))
         *nanoseconds = llabs(*nanoseconds);
     return TENON_OK;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tenon_abi::RegisterFn;
@@ -48,6 +49,12 @@ pub struct Setup {
     pub seed: u64,
     /// The contents of the `--kernels` images, in any order. With none, the kit uses its own.
     pub kernels: Vec<Vec<u8>>,
+    /// How long the check may take. Those that could go on for longer size themselves by it.
+    pub time_limit: Duration,
+    /// Whether the user chose the device, so that no other may be opened.
+    pub is_alone: bool,
+    /// Whether the device is not the one that the run is about, and has only the short pass.
+    pub is_other_device: bool,
 }
 
 /// How a check ended, if it returned at all.
@@ -160,7 +167,7 @@ impl Check {
     pub fn run(&self, setup: &Setup) -> Outcome {
         let subject = Subject::new(setup);
         let checked = self.applies_to(&subject).and_then(|()| (self.body)(&subject));
-        match checked.and_then(|()| subject.finish()) {
+        match subject.finish(checked) {
             Ok(None) => Outcome::Pass,
             Ok(Some(doubt)) => Outcome::BestEffort(doubt),
             Err(Stop::Skip(skip, why)) => Outcome::Skip(skip, why),

@@ -9,6 +9,7 @@ pub mod process;
 pub mod report;
 pub mod rules;
 pub mod runner;
+mod sanitizer;
 mod subject;
 mod trace;
 pub mod waivers;

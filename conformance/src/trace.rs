@@ -137,3 +137,8 @@ pub(crate) fn stop_in_debugger() {
         }
     }
 }
+
+/// The slot of the oldest recent call that has not returned.
+pub(crate) fn unfinished_call() -> Option<String> {
+    kept().iter().find(|call| !call.has_returned()).map(|call| call.slot().to_owned())
+}

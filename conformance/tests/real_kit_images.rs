@@ -40,13 +40,15 @@ fn no_code_object_is_stripped_of_the_symbols_that_rocm_loads_it_by() {
 }
 
 #[test]
-fn ptxas_accepts_the_ptx_for_its_own_gpu_and_a_later_one() {
+fn ptxas_accepts_the_ptx_for_later_gpus() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["main.ptx", "second.ptx", "globals.ptx"] {
-        for architecture in ["-arch=sm_75", "-arch=sm_90"] {
+        for (target, architecture) in
+            [("sm_52", "-arch=sm_75"), ("sm_52", "-arch=sm_120"), ("sm_75", "-arch=sm_90")]
+        {
             let mut ptxas = command(tools().join("cuda/bin/ptxas"));
             ptxas.args([architecture, "--warning-as-error", "-o"]).arg(folder.path().join("cubin"));
-            ptxas.arg(kernels().join("images/sm_75").join(name)).run().success();
+            ptxas.arg(kernels().join("images").join(target).join(name)).run().success();
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `tenon conform`.
 
 mod interrupt;
+mod pipes;
 mod print;
 mod progress;
 mod rerun;
@@ -25,7 +26,7 @@ use crate::{Exit, output, plugins};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Exit status: 0 nothing failed, 1 nonconformant or refused, 2 bad usage, \
-                        3 no device or no kernels for it.")]
+                        3 no device, no kernels for it, or a best effort under --strict.")]
 pub struct Args {
     /// A plugin's file, or the name of an installed one
     #[arg(required_unless_present_any = ["list", "worker"], value_hint = clap::ValueHint::FilePath)]
@@ -36,9 +37,13 @@ pub struct Args {
     /// List the checks instead of running them
     #[arg(long, conflicts_with_all = ["junit", "in_process"])]
     list: bool,
-    /// The device to test, as `tenon devices` numbers those of the plugin
-    #[arg(long, value_name = "INDEX", default_value_t = 0)]
-    device: u32,
+    /// Test this device alone, as `tenon devices` numbers them [default: the first in full, and
+    /// each other in short]
+    #[arg(long, value_name = "INDEX")]
+    device: Option<u32>,
+    /// Call the run incomplete if a check passes only as a best effort
+    #[arg(long)]
+    strict: bool,
     /// How many checks run at once [default: one for each core, up to 4]
     #[arg(long, short, value_name = "COUNT")]
     jobs: Option<NonZeroUsize>,
@@ -104,7 +109,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         (error, _) => error.into(),
     })?;
     for entry in report.checks.iter_mut().filter(|entry| entry.finding.rule.is_some()) {
-        entry.rerun = Some(rerun::command(&plan, entry.id));
+        entry.rerun = Some(rerun::command(&plan, entry));
     }
 
     match args.json {
@@ -143,6 +148,7 @@ fn plan(args: &Args, candidate: &Candidate) -> anyhow::Result<Plan> {
         waivers: args.waivers.as_deref().map(read_waivers).transpose()?.unwrap_or_default(),
         jobs: args.jobs.unwrap_or(defaults.jobs),
         timeout: args.timeout.unwrap_or(defaults.timeout),
+        strict: args.strict,
         trace_calls: args.trace_calls,
         ..defaults
     })
@@ -150,7 +156,7 @@ fn plan(args: &Args, candidate: &Candidate) -> anyhow::Result<Plan> {
 
 fn read_waivers(path: &Path) -> anyhow::Result<Vec<Waiver>> {
     let mut bytes = Vec::new();
-    File::open(path)
+    pipes::open(path)
         .and_then(|file| file.take(waivers::MAX_SIZE as u64 + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", path.display()))?;
     waivers::parse(&bytes).with_context(|| path.display().to_string())
@@ -164,7 +170,7 @@ fn create(path: &Path, args: &Args, plan: &Plan) -> anyhow::Result<File> {
     {
         bail!("--junit would overwrite {}, which this run reads", path.display());
     }
-    File::create(path).with_context(|| cannot_write(path))
+    pipes::create(path).with_context(|| cannot_write(path))
 }
 
 fn cannot_write(path: &Path) -> String {
@@ -189,6 +195,7 @@ fn run_here(plan: &Plan, chosen: &[&'static Check]) -> anyhow::Result<Exit> {
     Ok(match entry.finding.outcome {
         outcome if outcome.is_bad() => Exit::Bad,
         Outcome::Skip if entry.finding.missing.is_some() => Exit::Incomplete,
+        Outcome::Pass if plan.strict && entry.finding.best_effort => Exit::Incomplete,
         _ => Exit::Good,
     })
 }

@@ -117,3 +117,19 @@ fn nothing_outlives_a_run_that_is_interrupted_or_killed() {
         eventually(|| all_gone(&folder));
     }
 }
+
+#[test]
+fn a_signal_ends_a_run_that_is_reading_a_vast_file() {
+    let folder = Folder::new();
+    // It has no blocks, and would take many minutes to read.
+    let vast = folder.path("vast.img");
+    fs::File::create(&vast).unwrap().set_len(1 << 40).unwrap();
+    let mut runner = folder.tenon(&["conform", "cpu", "--kernels", "vast.img"]).spawn().unwrap();
+    let open = || fs::read_dir(format!("/proc/{}/fd", runner.id())).unwrap().flatten();
+    eventually(|| open().any(|it| it.path().read_link().is_ok_and(|it| it.ends_with("vast.img"))));
+
+    // SAFETY: the process is our own child.
+    unsafe { libc::kill(runner.id() as libc::pid_t, libc::SIGTERM) };
+    eventually(|| runner.try_wait().unwrap().is_some());
+    assert_eq!(runner.wait().unwrap().signal(), Some(libc::SIGTERM));
+}

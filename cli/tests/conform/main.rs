@@ -1,6 +1,7 @@
 //! `tenon conform`, `explain` and `kernels`, as a user runs them.
 
 mod containment;
+mod debugging;
 mod model;
 mod options;
 mod reports;

@@ -23,6 +23,7 @@ fn a_filter_takes_checks_groups_and_rules_in_any_case() {
 fn bad_usage_is_named_and_loses_nothing() {
     let folder = Folder::new();
     folder.write("w.toml", "# mine");
+    command("mkfifo").arg(folder.path("fifo")).run().success();
     for (args, message) in [
         ("cpu --filter POOL,PLOO", "`PLOO` is not a check, a group or a rule"),
         ("cpu --filter host", "the kit has no check of HOST;"),
@@ -37,6 +38,8 @@ fn bad_usage_is_named_and_loses_nothing() {
         ("cpu --waivers /dev/zero", "larger than 256 KiB"),
         ("cpu --junit absent/r.xml", "cannot write absent/r.xml"),
         ("cpu --waivers w.toml --junit ./w.toml", "would overwrite"),
+        ("cpu --waivers fifo", "fifo: it is a FIFO that nothing writes to"),
+        ("cpu --junit fifo", "fifo: it is a FIFO that nothing reads"),
         ("./absent.so", "cannot read ./absent.so"),
     ] {
         let run = folder.tenon(&["conform"]).args(args.split(' ')).run().code(2);
@@ -80,6 +83,31 @@ fn an_image_that_the_device_does_not_take_is_not_blamed_on_the_plugin() {
     let report = json(&kit.arg("--kernels=notes.txt").run().code(3));
     assert_eq!([&report["verdict"], &report["reason"]["code"]], ["incomplete", "no-kernels"]);
     assert_has(report["reason"]["message"].as_str().unwrap(), "INVALID_IMAGE");
+}
+
+#[test]
+fn an_image_that_lacks_a_kernel_of_the_kits_is_not_blamed_on_the_plugin() {
+    let folder = Folder::new();
+    // The second has the name by which the main image is known, and no more.
+    for (kernel, missing) in [("increment", "kit_scalars"), ("kit_scalars", "kit_nothing")] {
+        let source = format!("#include <tenon/kernel.h>\nTENON_KERNEL({kernel}) {{}}\n");
+        Cc::c().source(folder.path("k.c"), &source).shared(folder.path("k.img"));
+        let mut kit = folder.tenon(&["conform", "cpu", "--filter=IMAGE-01,POOL-05", "--json"]);
+        let report = json(&kit.arg("--kernels=k.img").run().code(3));
+        assert_has(text(&report["reason"]["message"]), &format!("has no kernel {missing:?}"));
+    }
+}
+
+#[test]
+fn strict_makes_a_best_effort_incomplete_and_leaves_a_plain_pass_alone() {
+    let folder = Folder::new();
+    let kit = |habit, options: &[&str]| {
+        folder.unruly(habit, &["--filter=init.many-threads"]).args(options).run()
+    };
+    kit("own-images", &[]).success();
+    assert_has(&kit("own-images", &["--strict"]).code(3).stdout, "incomplete");
+    kit("own-images", &["--strict", "--in-process"]).code(3);
+    kit("none", &["--strict"]).success();
 }
 
 #[test]

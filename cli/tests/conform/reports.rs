@@ -20,7 +20,9 @@ fn the_built_in_plugin_conforms_with_a_summary_of_one_screen() {
     let summary = &run.stdout[run.stdout.find("plugin   built-in (cpu ").unwrap()..];
     assert!(summary.lines().count() < 24, "{run}");
     assert!(summary.lines().last().unwrap().starts_with("conformant: "), "{run}");
-    ["seed 7", "\nPOOL ", "\nLAUNCH "].iter().for_each(|part| assert_has(summary, part));
+    ["seed 7", "device   1, 2, 3: short pass\n", "\nPOOL ", "\nLAUNCH "]
+        .iter()
+        .for_each(|part| assert_has(summary, part));
 
     let all = json(&folder.tenon(&["conform", "--list", "--json"]).run());
     let mut ids: Vec<_> = checks(&all).iter().map(|check| text(&check["id"])).collect();

@@ -61,3 +61,14 @@ fn a_waiver_that_could_never_apply_is_an_error_with_its_line() {
         assert_has(&run.stderr, message);
     }
 }
+
+#[test]
+fn waivers_come_through_a_pipe_that_is_slow_or_empty() {
+    let folder = waiving("check", &CHECK);
+    for (producer, code) in [("sleep 1.5; cat w.toml", 1), ("true", 0)] {
+        let line = format!("\"$0\" conform cpu --filter {} --waivers <({producer})", *CHECK);
+        let mut shell = command("bash");
+        shell.args(["-c", &line, env!("CARGO_BIN_EXE_tenon")]).current_dir(folder.path(""));
+        shell.run().code(code);
+    }
+}

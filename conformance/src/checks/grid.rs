@@ -1,20 +1,16 @@
-//! LAUNCH: the shapes that run, and those that are refused.
+//! LAUNCH: the shapes that are refused, and shared memory.
 
 use tenon_abi::status::INVALID_LAUNCH;
 
 use super::expect::{expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use super::pace::Pace;
+use super::shapes::{along, shape};
 use super::work::{STEPS, mixed, noise};
-use crate::check::{Check, Checked, Stop};
+use crate::check::{Check, Checked};
 use crate::kernels::{Part, calls};
-use crate::subject::{Call, Device, Module, Queue, Shape, Subject};
+use crate::subject::{Device, Shape, Subject};
 
 checks! {
-    "launch.every-thread-once" ["LAUNCH-01"] every_thread_once:
-        "Every thread of grids of one, two and three dimensions runs once.";
-    "launch.largest-blocks" ["LAUNCH-01"] largest_blocks:
-        "Blocks as large as the limits allow run in full.";
-    "launch.large-grids" ["LAUNCH-01"] large_grids:
-        "Grids past 2^16 and 2^21 blocks run in full, as far as the limits allow.";
     "launch.zero-dimension" ["LAUNCH-02"] zero_dimension:
         "A zero on any axis gives INVALID_LAUNCH.";
     "launch.past-the-limits" ["LAUNCH-02"] past_the_limits:
@@ -23,96 +19,6 @@ checks! {
         "Dynamic shared memory works up to the limit, and is refused past it.";
     "launch.refusal-is-harmless" ["LAUNCH-05"] refusal_is_harmless:
         "Work before and after a refused launch runs as if it had not been made.";
-}
-
-fn shape(grid: [u64; 3], block: [u32; 3]) -> Shape {
-    Shape { grid, block, shared: 0 }
-}
-
-/// `value` on one axis, and 1 on the others.
-fn along<T: From<u8> + Copy>(axis: usize, value: T) -> [T; 3] {
-    std::array::from_fn(|at| if at == axis { value } else { 1.into() })
-}
-
-/// Runs `kit_count`, and gives how often each thread ran and then the strays, as bytes.
-fn count(device: &Device, module: &Module, queue: &Queue, shape: Shape) -> Call<Vec<u8>> {
-    let threads: u64 = shape.grid.into_iter().chain(shape.block.map(u64::from)).product();
-    let counts = device.alloc(4 * (threads as usize + 1))?;
-    device.blocking().fill(counts.address, 0, counts.length)?;
-    let call = calls::count(counts.address, threads, shape.grid, shape.block);
-    let kernel = module.kernel(&call)?;
-    queue.launch(&kernel, shape, &call.args)?;
-    queue.sync()?;
-    counts.read()
-}
-
-fn expect_each_once(counts: Call<Vec<u8>>, shape: Shape) -> Checked {
-    let counts = expect_ok(counts, format_args!("a launch of {shape}"))?;
-    let threads = counts.len() / 4 - 1;
-    if counts == [1u32.to_le_bytes().repeat(threads), vec![0; 4]].concat() {
-        return Ok(());
-    }
-    let runs = |at: usize| u32::from_le_bytes(std::array::from_fn(|byte| counts[4 * at + byte]));
-    let actual = match (runs(threads), (0..threads).find(|&thread| runs(thread) != 1)) {
-        (0, Some(thread)) => format!("{} runs of thread {thread} of {threads}", runs(thread)),
-        (strays, _) => format!("{strays} threads that saw another shape or lay outside it"),
-    };
-    Err(Stop::broken(format_args!("each thread of {shape} to run once"), actual))
-}
-
-fn every_thread_once(plugin: &Subject) -> Checked {
-    let device = plugin.open(1)?;
-    let (module, stream) = (device.load(Part::Main)?, device.acquire()?);
-    let wanted = [
-        Shape::ONE,
-        shape([37, 1, 1], [33, 1, 1]),
-        shape([5, 7, 1], [3, 4, 1]),
-        shape([3, 5, 7], [4, 3, 2]),
-    ];
-    for shape in wanted.map(|wanted| device.fit(wanted)) {
-        for queue in [&device.blocking(), &stream] {
-            expect_each_once(count(&device, &module, queue, shape), shape)?;
-        }
-    }
-    Ok(())
-}
-
-fn largest_blocks(plugin: &Subject) -> Checked {
-    let device = plugin.open(1)?;
-    let module = device.load(Part::Main)?;
-    let most = (device.affordable(1 << 20) / 8) as u32;
-    for axis in 0..3 {
-        let mut shape = device.fit(shape([2, 1, 1], along(axis, most)));
-        let counts = loop {
-            match count(&device, &module, &device.blocking(), shape) {
-                Err(refusal) if refusal.status == INVALID_LAUNCH && shape.block[axis] > 64 => {
-                    plugin.best_effort(
-                        "the kit's kernel has a lower limit of threads than the device",
-                    );
-                    shape.block[axis] /= 2;
-                }
-                counts => break counts,
-            }
-        };
-        expect_each_once(counts, shape)?;
-    }
-    Ok(())
-}
-
-fn large_grids(plugin: &Subject) -> Checked {
-    let device = plugin.open(1)?;
-    let (module, stream) = (device.load(Part::Main)?, device.acquire()?);
-    let on_each_axis = (0..3).map(|axis| along(axis, (1 << 16) + 3));
-    for grid in on_each_axis.chain([[(1 << 21) + 3, 1, 1], [1031, 2039, 1]]) {
-        let shape = device.fit(shape(grid, [1; 3]));
-        let bytes = 4 * shape.grid.iter().product::<u64>() as usize;
-        if device.affordable(bytes) < bytes {
-            plugin.best_effort("the device has too little memory to count the largest grids");
-            continue;
-        }
-        expect_each_once(count(&device, &module, &stream, shape), shape)?;
-    }
-    Ok(())
 }
 
 /// Each shape must be refused, blocking or not, and none may run.
@@ -154,11 +60,22 @@ fn past_the_limits(plugin: &Subject) -> Checked {
     if threads(info.max_block) > info.max_block_threads.into() {
         shapes.push(shape([1; 3], info.max_block));
     }
+    // Only just too many threads in all, over each pair of axes.
+    for (long, other) in [(0, 1), (1, 2), (2, 0)] {
+        let mut block = device.fit(shape([1; 3], along(long, u32::MAX))).block;
+        block[other] = info.max_block_threads / block[long] + 1;
+        shapes.push(shape([1; 3], block));
+    }
     // Each axis is within its limits and a power of two, so 2^64 threads or more wrap to none.
     let vast = device.fit(shape([u64::MAX; 3], [1 << 6, 1, 1]));
     let vast = shape(vast.grid.map(|n| 1 << n.ilog2()), vast.block.map(|n| 1 << n.ilog2()));
     if vast.grid.map(u64::ilog2).iter().sum::<u32>() + vast.block[0].ilog2() >= 64 {
         shapes.push(vast);
+    }
+    // Each axis is within its limits, and only the block's threads take the grid to 2^64.
+    let wide = device.fit(shape([1 << 31, 1 << 31, 1], [4, 1, 1]));
+    if wide == shape([1 << 31, 1 << 31, 1], [4, 1, 1]) {
+        shapes.push(wide);
     }
     expect_refused(&device, &shapes)
 }
@@ -169,21 +86,37 @@ fn shared_memory(plugin: &Subject) -> Checked {
     let (kept, stream) = (device.alloc(4 * 8)?, device.acquire()?);
     let kernel = module.kernel(&calls::shared(0, 0))?;
     // A CPU may allow gigabytes, which would take too long to fill.
-    for size in [0, 1, 1000, most / 2 + 1, most].map(|size| size.min(most).min(16 << 20)) {
-        let shape = device.fit(Shape { grid: [8, 1, 1], block: [32, 1, 1], shared: size });
-        stream.fill(kept.address, 0, kept.length)?;
-        let launched = stream.launch(&kernel, shape, &calls::shared(kept.address, size).args);
-        expect_ok(launched, format_args!("a launch of {shape}"))?;
-        stream.sync()?;
+    let sizes = [0, 1, 1000, most / 2 + 1, most, 4096, 3].map(|size| size.min(most).min(16 << 20));
+    let (blocking, pace) = (device.blocking(), Pace::new(plugin));
+    let ways = [
+        (&*stream, [32, 1, 1]),
+        (&blocking, [32, 1, 1]),
+        (&stream, [8, 2, 2]),
+        (&blocking, [8, 2, 2]),
+    ];
+    for ((queue, block), size) in ways.into_iter().flat_map(|way| sizes.map(|size| (way, size))) {
+        let blocks = if size > 4096 { 2 } else { 8 };
+        let shape = device.fit(Shape { grid: [blocks, 1, 1], block, shared: size });
+        let what = format!("a {} launch of {shape}", queue.how());
+        if !pace.has_time_for(&what) {
+            break;
+        }
+        queue.fill(kept.address, 0, kept.length)?;
+        expect_ok(queue.launch(&kernel, shape, &calls::shared(kept.address, size).args), &what)?;
+        queue.sync()?;
         for block in 0..shape.grid[0] {
-            let what = format!("the bytes of shared memory that kept their value in block {block}");
-            expect_eq(device.read_word(kept.address + 4 * block)?, size, what)?;
+            // Each row of the block writes the same bytes, and counts them.
+            let rows = shape.block[1] * shape.block[2];
+            let what = format!("the bytes that kept their value in block {block} of {what}");
+            expect_eq(device.read_word(kept.address + 4 * block)? / rows, size, what)?;
         }
     }
     let args = calls::shared(kept.address, 0).args;
     for shared in [most.saturating_add(1), u32::MAX].into_iter().filter(|&size| size > most) {
         let shape = Shape { shared, ..Shape::ONE };
-        expect_status(device.blocking().launch(&kernel, shape, &args), INVALID_LAUNCH, shape)?;
+        for queue in [&blocking, &stream] {
+            expect_status(queue.launch(&kernel, shape, &args), INVALID_LAUNCH, shape)?;
+        }
     }
     Ok(())
 }

@@ -51,7 +51,7 @@ fn expect_stores(device: &Device, module: &Module, adds: u32, what: &str) -> Che
 
 fn pointer_and_length(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
-    let (instance, image) = (device.instance(), device.instance().image(Part::Main)?);
+    let (instance, image) = (device.instance(), device.image(Part::Main)?);
     let embedded = [b"?", image, b"? and no terminator"].concat();
     let mut guarded = Guarded::bytes(image)?;
     let places = [
@@ -72,7 +72,7 @@ fn pointer_and_length(plugin: &Subject) -> Checked {
 
 fn overwritten_after_load(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
-    let mut image = Guarded::bytes(device.instance().image(Part::Main)?)?;
+    let mut image = Guarded::bytes(device.image(Part::Main)?)?;
     let module = device.load_with(image.as_mut_slice(), 0)?;
     image.as_mut_slice().fill(0xff);
     expect_stores(&device, &module, 0, "of an image that was overwritten after the load")
@@ -104,7 +104,7 @@ fn foreign_bytes(plugin: &Subject) -> Checked {
 
 fn truncated(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
-    let image = device.instance().image(Part::Main)?;
+    let image = device.image(Part::Main)?;
     if !image.starts_with(ELF) {
         return Err(Stop::not_applicable("the kit knows of no length in this image's format"));
     }
@@ -205,7 +205,27 @@ fn globals(plugin: &Subject) -> Checked {
     device.write(bytes.0 + 36, &[20])?;
     module.run(Shape::ONE, &calls::bump(36))?;
     module.run(Shape::ONE, &calls::bump(35))?;
-    expect_eq(device.read_word(counter.0)?, 127, "kit_counter, 7 at first, after adding 20 and 100")
+    expect_eq(
+        device.read_word(counter.0)?,
+        127,
+        "kit_counter, 7 at first, after adding 20 and 100",
+    )?;
+
+    // The same on a stream, and with copies between a global and other device memory.
+    let (host, buffer) = (device.pinned(&[3, 0, 0, 0])?, device.buffer(&[40; 4])?);
+    let (kernel, stream) = (module.kernel(&calls::bump(0))?, device.acquire()?);
+    stream.upload(counter.0, host.all())?;
+    stream.fill(bytes.0 + 4, 9, 4)?;
+    stream.copy(bytes.0 + 8, buffer.address, 4)?;
+    for index in [7, 8] {
+        stream.launch(&kernel, Shape::ONE, &calls::bump(index).args)?;
+    }
+    stream.copy(buffer.address, counter.0, 4)?;
+    stream.download(host.all(), counter.0)?;
+    stream.sync()?;
+    let wanted = 52_u32.to_le_bytes();
+    expect_bytes(&host.read(), &wanted, "of kit_counter after queued work on globals")?;
+    expect_bytes(&buffer.read()?, &wanted, "that a queued copy took from kit_counter")
 }
 
 fn globals_of_each_load(plugin: &Subject) -> Checked {

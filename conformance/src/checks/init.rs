@@ -7,7 +7,7 @@ use tenon_abi::status::{INVALID_ARGUMENT, UNSUPPORTED};
 use tenon_abi::{DeviceInfo, DeviceOptions};
 
 use super::expect::{Blame, expect, expect_bytes, expect_eq, expect_ok, expect_status};
-use super::resources::{LEAK_SIZE, expect_flat};
+use super::leak_test::{LARGE_LEAK, LeakTest};
 use super::version::UNKNOWN;
 use super::work::{call_every_slot, if_kernels, noise, round_trip, some_work, together};
 use crate::check::{Check, Checked, Stop};
@@ -54,7 +54,7 @@ fn says_why_not(plugin: &Subject) -> Checked {
 
 /// Memory of both kinds that has been written to, and so is resident wherever it lives.
 fn resident_memory(device: &Device) -> Checked<(Buffer<'_>, Staging<'_>)> {
-    let bytes = vec![1; device.affordable(LEAK_SIZE)];
+    let bytes = vec![1; device.affordable(LARGE_LEAK)];
     Ok((device.buffer(&bytes)?, device.pinned(&bytes)?))
 }
 
@@ -62,7 +62,7 @@ fn cycles_stay_flat(plugin: &Subject) -> Checked {
     let table = plugin.table()?;
     // Only the first init may find nothing to use.
     table.init()?;
-    expect_flat("init, work and shutdown", || {
+    LeakTest::coarse(plugin).expect_flat("init, work and shutdown", || {
         let device = table.try_init(0)?.open(1)?;
         resident_memory(&device)?;
         some_work(&device, plugin.setup().seed)
@@ -75,10 +75,11 @@ fn failure_leaves_nothing(plugin: &Subject) -> Checked {
     let answer = || table.try_init(0).map(drop).map_err(|refusal| refusal.to_string());
     if let Err(first) = answer() {
         let again = || expect_eq(answer(), Err(first.clone()), "the answer of another init");
-        return expect_flat("an init that fails", again);
+        return LeakTest::coarse(plugin).expect_flat("an init that fails", again);
     }
     // With a working driver, an unknown flag is the one way to make it fail.
-    expect_flat("an init that fails", || refuse().map(drop).blame("VER-05"))?;
+    LeakTest::coarse(plugin)
+        .expect_flat("an init that fails", || refuse().map(drop).blame("VER-05"))?;
     expect_ok(table.try_init(0), "an init after one that failed").map(drop)
 }
 
@@ -154,10 +155,10 @@ fn close_waits(plugin: &Subject) -> Checked {
 
 fn close_frees(plugin: &Subject) -> Checked {
     let instance = plugin.init()?;
-    expect_flat("closing a device that still holds objects", || {
+    LeakTest::coarse(plugin).expect_flat("closing a device that still holds objects", || {
         let device = instance.open(2)?;
         let (memory, kit) = (resident_memory(&device)?, if_kernels(&device, device.kit())?);
-        let (streams, event) = (device.acquire_many(2)?, device.event()?);
+        let (streams, event) = ([device.acquire()?, device.acquire()?], device.event()?);
         for (stream, offset) in streams.iter().zip(0..) {
             stream.fill(memory.0.address + 4 * offset, 0, 4)?;
             stream.record(&event)?;
@@ -211,7 +212,7 @@ fn descriptions(plugin: &Subject) -> Checked {
     };
     let before = describe()?;
     let device = instance.open(1)?;
-    let _memory = device.alloc(device.affordable(LEAK_SIZE))?;
+    let _memory = device.alloc(device.affordable(LARGE_LEAK))?;
     expect(describe()? == before, "the same descriptions while a device is in use", "others")
 }
 

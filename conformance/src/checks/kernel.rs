@@ -4,15 +4,18 @@ use tenon_abi::status::{DEVICE_LOST, INVALID_ARGUMENT, INVALID_LAUNCH, NOT_FOUND
 use tenon_abi::{CAP_SURVIVES_FAULT, KernelDesc};
 
 use super::expect::{expect, expect_bytes, expect_eq, expect_ok, expect_status};
-use super::work::noise;
+use super::guard::Guarded;
+use super::work::{STEPS, noise};
 use crate::check::{Check, Checked, Stop};
 use crate::kernels::Part;
 use crate::kernels::calls::{self, ARGS_SIZES, Invocation, RECORD_LENGTHS, SCALAR_LENGTHS};
-use crate::subject::{Device, Module, Shape, Subject};
+use crate::subject::{Device, Module, Shape, Subject, keep_until_exit};
 
 checks! {
     "launch.arguments" ["LAUNCH-03"] arguments:
         "No arguments, mixed scalars, a pointer and a short, and a struct all arrive bit for bit.";
+    "launch.odd-argument-sizes" ["LAUNCH-03"] odd_argument_sizes:
+        "Arguments whose size is no multiple of 4 arrive in full, and nothing past them is read.";
     "launch.most-arguments" ["LAUNCH-03"] most_arguments:
         "As many bytes of arguments as the limit allows arrive bit for bit.";
     "launch.arguments-are-captured" ["LAUNCH-03"] arguments_are_captured:
@@ -27,8 +30,8 @@ checks! {
         "A kernel reaches memory whose address it finds in a struct, or in other memory.";
 }
 
-/// Runs a kernel that should write `wanted` to its buffer: blocking, and then on a stream with its
-/// arguments at an odd address.
+/// Runs a kernel that should write `wanted` to its buffer, blocking and on a stream, with its
+/// arguments at an odd address and before a guard page.
 fn expect_echo(
     device: &Device,
     module: &Module,
@@ -39,7 +42,11 @@ fn expect_echo(
     let call = call(out.address);
     let (kernel, stream) = (module.kernel(&call)?, device.acquire()?);
     let misaligned = [&[0], call.args.as_slice()].concat();
-    for (queue, args) in [(&device.blocking(), &call.args[..]), (&stream, &misaligned[1..])] {
+    let (mut guarded, blocking) = (Guarded::bytes(&call.args)?, device.blocking());
+    let places = [&*guarded.as_mut_slice(), &misaligned[1..]];
+    for (queue, args) in
+        [&blocking, &stream].into_iter().flat_map(|it| places.map(|args| (it, args)))
+    {
         queue.fill(out.address, 0xee, out.length)?;
         expect_ok(
             queue.launch(&kernel, Shape::ONE, args),
@@ -70,6 +77,10 @@ fn arguments(plugin: &Subject) -> Checked {
     let module = device.load(Part::Main)?;
     expect_ok(module.run(Shape::ONE, &calls::nothing()), "a launch with no arguments")?;
     expect_echo(&device, &module, &0xfedc_u32.to_le_bytes(), |out| calls::store(out, 0xfedc))?;
+    // A kernel that is given no elements, by a pointer just past its buffer and a null one.
+    let buffer = device.alloc(256)?;
+    let empty = calls::mix(buffer.address + 256, 0, STEPS[0], 0);
+    expect_ok(module.run(Shape::ONE, &empty), "a launch with a null pointer and one past the end")?;
     let scalars = values(seed, SCALAR_LENGTHS);
     let wanted = scalars.map(u64::to_le_bytes).concat();
     expect_echo(&device, &module, &wanted, |out| calls::scalars(out, scalars))?;
@@ -77,6 +88,30 @@ fn arguments(plugin: &Subject) -> Checked {
     expect_echo(&device, &module, &fields.map(u64::to_le_bytes).concat(), |out| {
         calls::record(out, fields)
     })
+}
+
+fn odd_argument_sizes(plugin: &Subject) -> Checked {
+    let (device, seed) = (plugin.open(1)?, plugin.setup().seed);
+    let module = device.load(Part::Main)?;
+    let store = |out| calls::store(out, 0xfedc).unpadded();
+    expect_echo(&device, &module, &0xfedc_u32.to_le_bytes(), store)?;
+    let scalars = values(seed, SCALAR_LENGTHS);
+    let wanted = scalars.map(u64::to_le_bytes).concat();
+    expect_echo(&device, &module, &wanted, |out| calls::scalars(out, scalars).unpadded())?;
+
+    // No byte is 0, which is what one that was left out would be.
+    let noise = noise(seed, 15);
+    let odd: [u8; 13] = std::array::from_fn(|index| noise[index] | 1);
+    let many: [u8; 15] = std::array::from_fn(|index| noise[index] | 1);
+    let if_present = |wanted: &[u8], call: &dyn Fn(u64) -> Invocation| {
+        if module.optional_kernel(&call(0))?.is_none() {
+            return Ok(());
+        }
+        expect_echo(&device, &module, wanted, call)?;
+        expect_echo(&device, &module, wanted, |out| call(out).unpadded())
+    };
+    if_present(&odd, &|out| calls::odd(out, &odd))?;
+    if_present(&many, &|out| calls::many(out, &many))
 }
 
 fn most_arguments(plugin: &Subject) -> Checked {
@@ -92,7 +127,7 @@ fn most_arguments(plugin: &Subject) -> Checked {
         }
         if size < most {
             plugin.best_effort(format!(
-                "the image's largest kernel takes {size} of the {most} bytes allowed"
+                "the image's largest kernel takes {size} bytes, and max_args_size is {most}"
             ));
         }
         return expect_echo(&device, &module, &payload, |out| calls::args(out, &payload));
@@ -107,7 +142,7 @@ fn arguments_are_captured(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
     let (kit, out, stream) = (device.kit()?, device.buffer(&[0; 16])?, device.acquire()?);
     // Left allocated, and always valid, so that a late read is a wrong result and not a crash.
-    let args = calls::store(out.address, 0).args.leak();
+    let args = keep_until_exit(calls::store(out.address, 0).args.into_boxed_slice());
     let hold = kit.hold(&stream)?;
     for (word, value) in [(0, 11), (1, 22), (2, 33)] {
         args.copy_from_slice(&calls::store(out.address + 4 * word, value).args);
@@ -118,21 +153,44 @@ fn arguments_are_captured(plugin: &Subject) -> Checked {
     stream.sync()?;
     let stored = [0, 4, 8, 12].map(|offset| device.read_word(out.address + offset));
     let stored = stored.into_iter().collect::<Result<Vec<_>, _>>()?;
-    expect_eq(stored, vec![11, 22, 33, 0], "the results of three launches from one reused buffer")
+    expect_eq(stored, vec![11, 22, 33, 0], "the results of three launches from one reused buffer")?;
+
+    // A plugin may capture small arguments in one way and large ones in another.
+    for size in ARGS_SIZES.into_iter().filter(|&size| size <= device.info.max_args_size) {
+        let payload = noise(plugin.setup().seed, size as usize - 8);
+        let out = device.buffer(&vec![0; payload.len()])?;
+        let call = calls::args(out.address, &payload);
+        let Ok(kernel) = kit.module.kernel(&call) else { continue };
+        let (args, hold) = (keep_until_exit(call.args.into_boxed_slice()), kit.hold(&stream)?);
+        stream.launch(&kernel, Shape::ONE, args)?;
+        args[8..].fill(0);
+        hold.release();
+        stream.sync()?;
+        expect_bytes(
+            &out.read()?,
+            &payload,
+            "of arguments that were overwritten after the launch",
+        )?;
+    }
+    Ok(())
 }
 
 fn wrong_argument_size(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
     let (kit, out) = (device.kit()?, device.buffer(&[0; 4])?);
     let args = [calls::store(out.address, 1).args, vec![0; 8]].concat();
+    let stream = device.acquire()?;
     for size in [24, 17, 15, 10, 8, 0] {
-        let launched = device.blocking().launch(&kit.store, Shape::ONE, &args[..size]);
-        expect_status(
-            launched,
-            INVALID_LAUNCH,
-            format_args!("{size} bytes for a kernel opened with 16"),
-        )?;
+        for queue in [&device.blocking(), &stream] {
+            let what = format!("a {} launch with {size} bytes of a kernel with 16", queue.how());
+            expect_status(
+                queue.launch(&kit.store, Shape::ONE, &args[..size]),
+                INVALID_LAUNCH,
+                what,
+            )?;
+        }
     }
+    stream.sync()?;
     let ran = device.read_word(out.address)? != 0;
     expect(!ran, "nothing of a refused launch to run", "a write by its kernel")
 }

@@ -11,11 +11,15 @@ macro_rules! checks {
     };
 }
 
+mod area;
 mod expect;
 mod guard;
+mod leak_test;
+mod pace;
 mod resources;
 mod work;
 
+mod combinations;
 mod extension;
 mod grid;
 mod host_state;
@@ -23,12 +27,18 @@ mod image;
 mod info;
 mod init;
 mod kernel;
+mod leaks;
 mod limits;
 mod load;
 mod memory;
 mod model;
+mod objects;
 mod pool;
 mod process;
+mod queues;
+mod shapes;
+mod short_pass;
+mod sizes;
 mod stream;
 mod structs;
 mod timing;
@@ -42,16 +52,24 @@ use crate::rules;
 const MODULES: &[&[Check]] = &[
     load::CHECKS,
     version::CHECKS,
+    short_pass::CHECKS,
     structs::CHECKS,
     init::CHECKS,
+    leaks::CHECKS,
+    extension::leaks::CHECKS,
     host_state::CHECKS,
     process::CHECKS,
     pool::CHECKS,
     stream::CHECKS,
+    combinations::CHECKS,
+    queues::CHECKS,
     timing::CHECKS,
     model::CHECKS,
     memory::CHECKS,
+    sizes::CHECKS,
     image::CHECKS,
+    objects::CHECKS,
+    shapes::CHECKS,
     grid::CHECKS,
     kernel::CHECKS,
     limits::CHECKS,
@@ -74,6 +92,18 @@ pub fn all() -> impl Iterator<Item = &'static Check> {
         checks
     });
     SORTED.iter().copied()
+}
+
+/// The check that is repeated on every device.
+pub(crate) const SHORT_PASS: &str = "ver.every-device";
+
+/// When a check starts, lowest first. Long ones go early, so that the others run beside them.
+pub(crate) fn turn(check: &Check) -> u8 {
+    match check.id {
+        "stream.long-waits" | "mem.huge-copies" => 0,
+        SHORT_PASS => 2,
+        _ => 1,
+    }
 }
 
 /// The check with this id.

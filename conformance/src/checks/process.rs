@@ -11,7 +11,7 @@ use tenon_abi::PLATFORM_DRIVERLESS;
 use super::expect::{expect, expect_bytes};
 use super::work::{if_kernels, noise, round_trip, some_work};
 use crate::check::{Check, Checked, Stop};
-use crate::subject::{Device, Subject, lock};
+use crate::subject::{Device, Subject, keep_until_exit, lock};
 
 checks! {
     "init.shutdown-at-exit" ["INIT-07"] shutdown_at_exit:
@@ -58,7 +58,8 @@ fn shutdown_at_exit(plugin: &Subject) -> Checked {
 }
 
 fn exit_without_shutdown(plugin: &Subject) -> Checked {
-    used_device(plugin).map(mem::forget)
+    keep_until_exit(Box::new(used_device(plugin)?));
+    Ok(())
 }
 
 fn works_after_fork(plugin: &Subject) -> Checked {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use crate::check::{Checked, Stop};
+use crate::sanitizer;
 
 fn known<T>(result: io::Result<T>) -> Checked<T> {
     result.map_err(|error| Stop::broken("the kit to be able to read /proc/self", error))
@@ -41,49 +42,30 @@ pub(super) fn libraries() -> BTreeSet<String> {
     names
 }
 
-fn resident_kib() -> Checked<usize> {
+/// The bytes that `malloc` has given out, if the C library tells.
+pub(super) fn heap() -> Option<usize> {
+    // SAFETY: glibc has declared it so since 2.33.
+    let info = || unsafe { sanitizer::call_if_present::<libc::mallinfo2>(c"mallinfo2") };
+    sanitizer::heap_in_use().or_else(|| info().map(|info| info.uordblks + info.hblkhd))
+}
+
+/// The bytes in a line such as `Rss: 12 kB` of a file in `/proc/self`.
+fn field(file: &str, name: &str) -> io::Result<usize> {
+    let text = fs::read(format!("/proc/self/{file}"))?;
+    let text = String::from_utf8_lossy(&text);
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+    let kib = value.and_then(|value| value.parse::<usize>().ok());
+    kib.map(|kib| kib << 10).ok_or_else(|| io::Error::other(format!("{file} has no {name}")))
+}
+
+pub(super) fn resident() -> Checked<usize> {
     // Freed memory that the allocator keeps is no leak, and glibc may keep every aligned block.
     // SAFETY: it only gives free pages back to the kernel.
     unsafe { libc::malloc_trim(0) };
-    let status = known(fs::read("/proc/self/status"))?;
-    let status = String::from_utf8_lossy(&status);
-    let field = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    let kib = field.and_then(|field| field.split_whitespace().next()?.parse().ok());
-    known(kib.ok_or_else(|| io::Error::other("its status has no VmRSS")))
+    // The first is exact, and the second may lag by many pages. Older kernels have only that.
+    known(field("smaps_rollup", "Rss:").or_else(|_| field("status", "VmRSS:")))
 }
 
-/// A cycle should touch this much memory, so that leaking it stands out from an allocator's noise.
-pub(super) const LEAK_SIZE: usize = 4 << 20;
-
-/// Repeats `cycle`, and fails if threads, descriptors or memory keep growing.
-///
-/// Drivers and allocators keep what they have warmed up, and a joined thread lingers briefly.
-/// So only what grows in every round is a leak, and a sound plugin is done after one or two.
-pub(super) fn expect_flat(what: &str, mut cycle: impl FnMut() -> Checked) -> Checked {
-    const ROUNDS: usize = 8;
-    const CYCLES: usize = 2;
-    const UNITS: [&str; 3] = ["threads", "descriptors", "KiB of resident memory"];
-    const LEAST_GROWTH: [usize; 3] = [1, 1, CYCLES * LEAK_SIZE / 1024 / 2];
-    let count = || Ok::<_, Stop>([threads()?, open_files()?.len(), resident_kib()?]);
-
-    cycle()?;
-    let first = count()?;
-    let (mut last, mut suspects) = (first, vec![0, 1, 2]);
-    for _ in 0..ROUNDS {
-        (0..CYCLES).try_for_each(|_| cycle())?;
-        let now = count()?;
-        suspects.retain(|&kind| now[kind] >= last[kind] + LEAST_GROWTH[kind]);
-        if suspects.is_empty() {
-            return Ok(());
-        }
-        last = now;
-    }
-    let (kind, cycles) = (suspects[0], ROUNDS * CYCLES);
-    Err(Stop::broken(
-        format_args!("nothing to be left behind by {what}"),
-        format_args!(
-            "a steady rise from {} to {} {} in {cycles} cycles",
-            first[kind], last[kind], UNITS[kind]
-        ),
-    ))
+pub(super) fn address_space() -> Checked<usize> {
+    known(field("status", "VmSize:"))
 }

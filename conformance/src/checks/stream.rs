@@ -1,12 +1,15 @@
 //! STREAM: order, events, queries and syncs.
 
+use std::time::{Duration, Instant};
+
+use tenon_abi::CAP_LIVE_PINNED;
 use tenon_abi::status::INVALID_LAUNCH;
 
 use super::expect::{Blame, expect, expect_bytes, expect_ok, expect_status};
 use super::work::{STEPS, mixed, noise};
 use crate::check::{Check, Checked};
 use crate::kernels::calls;
-use crate::subject::{Call, Event, Shape, Stream, Subject, eventually};
+use crate::subject::{Call, Event, Kit, Shape, Stream, Subject, eventually};
 
 checks! {
     "stream.runs-in-order" ["STREAM-01"] runs_in_order:
@@ -139,14 +142,58 @@ fn query(plugin: &Subject) -> Checked {
         kit.store(&stream, out.address, value)?;
         stream.download(seen.all(), out.address)?;
         stream.record(&event)?;
+        let wanted = u32::from(value).to_le_bytes();
+        let expect_seen = || {
+            expect_bytes(&seen.read(), &wanted, format_args!("downloaded when {slot} said done"))
+        };
+        // With no call between, since the one that reads a hold's flags may wait for the stream.
+        if hold.promptly(slot, is_done)?? && !hold.is_firm() {
+            expect_seen()?;
+        }
         hold.promptly(slot, || hold.expect_pending(&format!("the work in {slot}"), is_done))??;
         hold.release();
         let expected = format!("a host that only calls {slot} to see the work finish");
         expect(eventually(is_done)?, expected, "no end to it in half a minute")?;
-        let wanted = u32::from(value).to_le_bytes();
-        expect_bytes(&seen.read(), &wanted, format_args!("downloaded when {slot} said done"))?;
+        expect_seen()?;
+        if !device.has(CAP_LIVE_PINNED) {
+            expect_honest_by_the_clock(&kit, (&stream, &event), slot, is_done)?;
+        }
     }
     Ok(())
+}
+
+/// Judges a query by where a kernel's time goes, which needs no other call's help. That time should
+/// pass after a query that says "pending", or inside `launch`. Load can delay any one call, so only
+/// a query that is wrong at every length fails.
+fn expect_honest_by_the_clock(
+    kit: &Kit,
+    (stream, event): (&Stream, &Event),
+    slot: &str,
+    is_done: &dyn Fn() -> Call<bool>,
+) -> Checked {
+    let flags = kit.device.buffer(&[0; 12])?;
+    let mut verdicts = Vec::new();
+    for length in [10, 20, 40, 40, 80, 160].map(Duration::from_millis) {
+        let started = Instant::now();
+        kit.delay(stream, flags.address, length)?;
+        stream.record(event)?;
+        let queued = started.elapsed();
+        let done = is_done()?;
+        let asked = started.elapsed();
+        stream.sync()?;
+        let whole = started.elapsed();
+        // A driver that cuts the kernel short leaves too little time to tell by.
+        let most = (whole * 3 / 4).max(Duration::from_millis(2));
+        verdicts.push(match done {
+            true if whole - asked > most => {
+                "\"done\", after which stream_sync waited for the kernel"
+            }
+            true if asked - queued > most => "no answer until the kernel had ended",
+            _ => return Ok(()),
+        });
+    }
+    let expected = format!("{slot} to say at once that a running kernel is pending");
+    expect(verdicts.iter().any(|&verdict| verdict != verdicts[0]), expected, verdicts[0])
 }
 
 fn sync(plugin: &Subject) -> Checked {

@@ -26,13 +26,18 @@ checks! {
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// Records an event, waits for it, and gives a moment that is after it.
-fn reach(stream: &Stream, event: &Event) -> Call<Instant> {
+pub(super) fn reach(stream: &Stream, event: &Event) -> Call<Instant> {
     stream.record(event)?;
     event.sync().map(|()| Instant::now())
 }
 
 /// The device's clock may be off by a tenth, and tick only every 10 ms.
-fn expect_between(nanoseconds: i64, least: Duration, most: Duration, what: &str) -> Checked {
+pub(super) fn expect_between(
+    nanoseconds: i64,
+    least: Duration,
+    most: Duration,
+    what: &str,
+) -> Checked {
     let [least, most] = [least, most].map(|time| time.as_nanos() as i64);
     let allowed = least - least / 10 - 10_000_000..=most + most / 10 + 10_000_000;
     let expected = format!("{what} to be about {least} to {most} ns, as by the host's clock");
@@ -56,7 +61,14 @@ fn elapsed_time(plugin: &Subject) -> Checked {
         expect_between(backwards, inner, outer, "minus the time from the later to the earlier")?;
         expect_eq(start.until(start)?, 0, "the time from an event to itself")?;
     }
-    Ok(())
+    let while_leased = events[0].until(&events[1])?;
+    drop(streams);
+    // The next leases run work of their own, whose times a plugin may keep in the same place.
+    let other = device.timed_event()?;
+    device.acquire_many(2)?.iter().try_for_each(|stream| reach(stream, &other).map(drop))?;
+    let later = expect_ok(events[0].until(&events[1]), "event_elapsed after the leases ended")?;
+    let time = Duration::from_nanos(while_leased.unsigned_abs());
+    expect_between(later.saturating_neg(), time, time, "the same time after the leases ended")
 }
 
 fn elapsed_covers_the_work(plugin: &Subject) -> Checked {
@@ -69,7 +81,7 @@ fn elapsed_covers_the_work(plugin: &Subject) -> Checked {
     // So that most of the time lies after the call, however long it took to get here.
     thread::sleep(PAUSE.max(started.elapsed()));
     let held = Some(started.elapsed()).filter(|_| hold.is_firm()).unwrap_or_default();
-    hold.release();
+    let held = if hold.was_killed() { Duration::ZERO } else { held };
     end.sync()?;
     expect_between(start.until(&end)?, held, before.elapsed(), "the time around a long kernel")
 }

@@ -38,7 +38,9 @@ pub(super) fn mixed(bytes: &[u8], steps: &[Step]) -> Vec<u8> {
 pub(super) fn if_kernels<T>(device: &Device, made: Checked<T>) -> Checked<Option<T>> {
     match made {
         Err(Stop::Skip(Skip::NoKernels, _)) => {
-            device.table().best_effort("no kernel was run, as the kit has none for this device");
+            device
+                .table()
+                .best_effort("no kernel was run, as image_check takes none of the images");
             Ok(None)
         }
         made => made.map(Some),

@@ -32,6 +32,13 @@ impl Invocation {
         self
     }
 
+    /// Leaves out the padding after the last parameter, as a host may.
+    pub fn unpadded(mut self) -> Self {
+        let ends = self.params.iter().map(|param| (param.offset + param.length) as usize);
+        self.args.truncate(ends.max().unwrap_or(0));
+        self
+    }
+
     fn pointer(self, address: u64) -> Self {
         self.push(PARAM_POINTER, &address.to_le_bytes(), 8)
     }
@@ -129,4 +136,34 @@ pub(crate) fn fault() -> Invocation {
 
 pub(crate) fn bump(index: u32) -> Invocation {
     Invocation::named("kit_bump").scalar(index, 4)
+}
+
+/// How many blocks `kit_sample` counts at most.
+pub(crate) const SAMPLES: u64 = 64;
+
+pub(crate) fn sample(counts: u64, blocks: u64, shift: u32) -> Invocation {
+    Invocation::named("kit_sample").pointer(counts).scalar(blocks, 8).scalar(shift, 4)
+}
+
+pub(crate) fn odd(out: u64, bytes: &[u8; 13]) -> Invocation {
+    let parts = [&bytes[..1], &bytes[1..4], &bytes[4..]];
+    let call = Invocation::named("kit_odd").pointer(out);
+    parts.into_iter().fold(call, |call, part| call.push(PARAM_VALUE, part, 1))
+}
+
+pub(crate) fn many(out: u64, bytes: &[u8; 15]) -> Invocation {
+    let call = Invocation::named("kit_many").pointer(out);
+    bytes.iter().fold(call, |call, &byte| call.scalar(byte, 1))
+}
+
+/// The lengths for which there may be a `kit_names_N`, longest first.
+pub(crate) const NAME_LENGTHS: [usize; 2] = [1000, 200];
+
+/// The name of a kernel or a global that has this length, and this last letter.
+pub(crate) fn long_name(length: usize, last: char) -> String {
+    format!("kit_name_{}{last}", "x".repeat(length - 10))
+}
+
+pub(crate) fn long_named(name: &str, out: u64) -> Invocation {
+    Invocation::named(name).pointer(out)
 }

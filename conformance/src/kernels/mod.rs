@@ -2,6 +2,8 @@
 
 pub(crate) mod calls;
 
+use calls::{Invocation, Step};
+
 /// What `tenon kernels` writes: each file's relative path and text. `README.md` is the contract.
 pub const SOURCES: &[(&str, &str)] = &[
     ("README.md", include_str!("../../kernels/README.md")),
@@ -35,9 +37,35 @@ impl Part {
     }
 
     fn is_named_in(self, image: &[u8]) -> bool {
-        let name = ["kit_scalars", "kit_second_only", "kit_bump"][self as usize].as_bytes();
-        image.windows(name.len()).any(|window| window == name)
+        mentions(image, ["kit_scalars", "kit_second_only", "kit_bump"][self as usize].as_bytes())
     }
+
+    /// The kernels that an image of this part must have, on any device.
+    pub fn required(self) -> Vec<Invocation> {
+        match self {
+            Self::Main => vec![
+                calls::scalars(0, [0; 8]),
+                calls::nothing(),
+                calls::store(0, 0),
+                calls::mix(0, 0, Step { factor: 0, term: 0 }, 0),
+                calls::count(0, 0, [0; 3], [0; 3]),
+                calls::record(0, [0; 5]),
+                calls::follow(0, 0, 0),
+                calls::args(0, &[0; 248]),
+                calls::shared(0, 0),
+                calls::wait(0, 0),
+            ],
+            Self::Second => vec![Invocation::named("kit_second_only"), calls::store(0, 0)],
+            Self::Globals => vec![calls::bump(0)],
+        }
+    }
+}
+
+/// Whether `name` is anywhere in an image. In some formats, no name is.
+pub(crate) fn mentions(image: &[u8], name: &[u8]) -> bool {
+    let (start, wanted) = (image.as_ptr().cast(), name.as_ptr().cast());
+    // SAFETY: both slices have these lengths.
+    !unsafe { libc::memmem(start, image.len(), wanted, name.len()) }.is_null()
 }
 
 /// The kit's own images for one target.
@@ -71,6 +99,16 @@ mod tests {
                 assert_eq!(part.among(&images), Some(set.image(part)), "{}", set.target);
             }
             assert_eq!(Part::Second.among(&images[..2]), None);
+        }
+    }
+
+    #[test]
+    fn long_names_have_their_lengths_in_every_image() {
+        for (set, part) in BUILT_IN.iter().flat_map(|set| [(set, Part::Main), (set, Part::Globals)])
+        {
+            for name in calls::NAME_LENGTHS.map(|length| calls::long_name(length, 'b')) {
+                assert!(mentions(set.image(part), name.as_bytes()), "{}", set.target);
+            }
         }
     }
 

@@ -51,6 +51,11 @@ pub unsafe fn watch(limit: Duration, work: impl FnOnce() -> String) -> io::Resul
     Ok(Account { end: end?, answer: mailbox.collect(), output, calls: Vec::new() })
 }
 
+/// Whether the runner has stopped the run, or is gone. For work that comes before [`watch`].
+pub fn is_stopped() -> bool {
+    readable([libc::STDIN_FILENO], Duration::ZERO).is_ok_and(|[stopped]| stopped)
+}
+
 fn signal_set(signals: &[libc::c_int]) -> libc::sigset_t {
     // SAFETY: zeroes are a valid `sigset_t`, and both calls write only to it.
     unsafe {
@@ -89,8 +94,10 @@ fn detach(supervisor: u32, input: File, output: PipeWriter) {
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
         libc::sigprocmask(libc::SIG_SETMASK, &signal_set(&[]), ptr::null_mut());
         // Rust's handler, which reports stack overflows, would swallow a signal that is raised.
-        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
-        libc::signal(libc::SIGBUS, libc::SIG_DFL);
+        if !crate::sanitizer::is_present() {
+            libc::signal(libc::SIGSEGV, libc::SIG_DFL);
+            libc::signal(libc::SIGBUS, libc::SIG_DFL);
+        }
         // C buffers its output to a pipe, and would lose the last words before a crash.
         libc::setvbuf(stdout, ptr::null_mut(), libc::_IONBF, 0);
     }

@@ -149,6 +149,7 @@ fn totals(name: &str, cases: &[&Case]) -> [(&'static str, String); 6] {
 
 fn properties(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
     let (plugin, device) = (&report.plugin, report.device.as_ref());
+    let devices = report.devices.iter().map(|it| format!("{}: {}", it.index, it.coverage));
     let properties = [
         ("verdict", Some(report.verdict.to_string())),
         ("plugin.name", plugin.name.clone()),
@@ -161,6 +162,7 @@ fn properties(report: &Report) -> impl Iterator<Item = (&'static str, String)> {
         ("device.index", device.map(|device| device.index.to_string())),
         ("device.name", device.map(|device| device.name.clone())),
         ("device.architecture", device.map(|device| device.architecture.clone())),
+        ("devices", Some(devices.collect::<Vec<_>>().join(", "))),
         ("seed", Some(report.seed.to_string())),
         ("filter", (!report.filter.is_empty()).then(|| report.filter.join(","))),
     ];

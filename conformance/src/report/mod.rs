@@ -24,6 +24,10 @@ pub struct Report {
     pub driver: Option<String>,
     /// The device that the checks used.
     pub device: Option<Device>,
+    /// What each device had: that one first, and then the others unless it was tested alone.
+    pub devices: Vec<Tested>,
+    /// Whether a best-effort pass makes the run incomplete.
+    pub strict: bool,
     /// The seed of every random choice.
     pub seed: u64,
     /// The kernel images that were given, if any.
@@ -77,6 +81,8 @@ impl Reason {
     pub const NO_DEVICE: &str = "no-device";
     /// The kit has no kernels that the device can run.
     pub const NO_KERNELS: &str = "no-kernels";
+    /// The run is strict, and a check passed only as a best effort.
+    pub const BEST_EFFORT: &str = "best-effort";
     /// Only some checks were chosen.
     pub const FILTERED: &str = "filtered";
 
@@ -125,6 +131,43 @@ pub struct Device {
     pub kernels: Option<String>,
 }
 
+/// What one device had.
+#[derive(Clone, Debug, Serialize)]
+pub struct Tested {
+    /// Its position among the plugin's devices.
+    pub index: u32,
+    /// The product's name, if the plugin gave it.
+    pub name: Option<String>,
+    /// The instruction set, if the plugin gave it.
+    pub architecture: Option<String>,
+    /// How much of the kit ran on it.
+    pub coverage: Coverage,
+    /// How its short pass went. The checks say how the full run did.
+    pub outcome: Option<Outcome>,
+    /// Why its short pass failed or fell short.
+    pub message: String,
+}
+
+/// How much of the kit ran on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Coverage {
+    /// Every check that was chosen.
+    Full,
+    /// The short pass: open, copy, fill and launch.
+    Short,
+    /// The short pass without its launches, as there are no kernels for the device.
+    NoKernels,
+    /// Nothing, as the device declined to open.
+    NotOpened,
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// A file of kernels.
 #[derive(Clone, Debug, Serialize)]
 pub struct Image {
@@ -143,6 +186,8 @@ pub struct Entry {
     pub title: &'static str,
     /// The rules that it tests.
     pub rules: &'static [&'static str],
+    /// The index of the device on which it went as `finding` says.
+    pub device: u32,
     /// How it went.
     #[serde(flatten)]
     pub finding: Finding,

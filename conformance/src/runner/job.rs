@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Plan};
+use super::{Error, Plan, files};
 use crate::check::{self, Check, Probe, Setup, Skip, Source, Violation};
 use crate::process::{self, Account, End, StopSignal, supervisor};
 use crate::report::{Entry, Finding, Outcome, Reason};
-use crate::{checks, trace};
+use crate::{checks, sanitizer, trace};
 
 /// Paths are `OsString`s, which serialise even when they are not UTF-8.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +24,8 @@ struct Job {
     check: Option<String>,
     plugin: Option<OsString>,
     device: u32,
+    is_alone: bool,
+    is_other_device: bool,
     seed: u64,
     kernels: Vec<OsString>,
     timeout: Duration,
@@ -32,11 +34,13 @@ struct Job {
 }
 
 impl Job {
-    fn new(plan: &Plan, check: Option<&Check>) -> Self {
+    fn new(plan: &Plan, check: Option<&Check>, device: u32) -> Self {
         Self {
             check: check.map(|check| check.id.to_owned()),
             plugin: plan.plugin.clone().map(Into::into),
-            device: plan.device,
+            device,
+            is_alone: plan.device.is_some(),
+            is_other_device: device != plan.main_device(),
             seed: plan.seed,
             kernels: plan.kernels.iter().map(Into::into).collect(),
             timeout: plan.timeout,
@@ -44,13 +48,20 @@ impl Job {
         }
     }
 
-    fn setup(&self, built_in: Option<Source>) -> Result<Setup, Error> {
+    fn setup(
+        &self,
+        built_in: Option<Source>,
+        is_stopped: impl Fn() -> bool,
+    ) -> Result<Setup, Error> {
         let plugin = self.plugin.as_ref().map(|path| Source::File(path.into())).or(built_in);
-        let kernels = self.kernels.iter().map(|path| super::read(path.as_ref()));
+        let kernels = self.kernels.iter().map(|path| files::read(path.as_ref(), &is_stopped));
         Ok(Setup {
             plugin: plugin
                 .ok_or_else(|| Error::Process(io::Error::other("no plugin is built in")))?,
             device: self.device,
+            is_alone: self.is_alone,
+            is_other_device: self.is_other_device,
+            time_limit: self.timeout,
             seed: self.seed,
             kernels: kernels.collect::<Result<_, _>>()?,
         })
@@ -69,10 +80,11 @@ impl Job {
                 })
             };
         }
-        command.args(&plan.worker.1).arg(json(&self));
-        match process::supervise(command, stop).map_err(Error::Process)? {
-            Account { end: End::Stopped, .. } => Err(Error::Interrupted),
-            account => Ok(account),
+        command.args(&plan.worker.1).arg(json(&self)).envs(sanitizer::environment());
+        match process::supervise(command, stop) {
+            Ok(Account { end: End::Stopped, .. }) => Err(Error::Interrupted),
+            Err(_) if stop.is_raised() => Err(Error::Interrupted),
+            account => account.map_err(Error::Process),
         }
     }
 }
@@ -89,15 +101,18 @@ fn standard_error() -> Result<OwnedFd, Error> {
 /// The process must have one thread and no children, and must exit when this returns.
 pub unsafe fn serve(job: &str, built_in: Option<Source>, mut out: impl Write) -> Result<(), Error> {
     let job: Job = serde_json::from_str(job).map_err(|error| Error::Process(error.into()))?;
-    let setup = job.setup(built_in)?;
+    let setup = job.setup(built_in, supervisor::is_stopped)?;
     let unknown = |id| Error::Filter(format!("there is no check `{id}`"));
     let check = job.check.as_deref().map(|id| checks::find(id).ok_or_else(|| unknown(id)));
     let check = check.transpose()?;
     trace::keep_calls();
     if let Some(descriptor) = job.trace {
-        let label = check.map_or("probe", |check| check.id);
+        let mut label = check.map_or("probe", |check| check.id).to_owned();
+        if job.is_other_device {
+            label += &format!(" on device {}", job.device);
+        }
         // SAFETY: the runner left it open for this.
-        trace::print_calls(unsafe { File::from_raw_fd(descriptor) }, label.into());
+        trace::print_calls(unsafe { File::from_raw_fd(descriptor) }, label);
     }
     let work = || match check {
         Some(check) => json(&finding(check.run(&setup))),
@@ -118,24 +133,36 @@ pub fn run_here(
     check: &'static Check,
     built_in: Option<Source>,
 ) -> Result<Entry, Error> {
-    let (setup, started) = (Job::new(plan, Some(check)).setup(built_in)?, Instant::now());
+    let (setup, started) = (
+        Job::new(plan, Some(check), plan.main_device()).setup(built_in, || false)?,
+        Instant::now(),
+    );
     trace::keep_calls();
     trace::stop_at_failures();
     if plan.trace_calls {
         trace::print_calls(standard_error()?.into(), check.id.into());
     }
-    Ok(entry(check, finding(check.run(&setup)), String::new(), started))
+    Ok(entry(check, setup.device, finding(check.run(&setup)), String::new(), started))
 }
 
-pub(super) fn probe(plan: &Plan, stop: &StopSignal) -> Result<Result<Probe, String>, Error> {
-    let account = Job::new(plan, None).run(plan, stop)?;
+pub(super) fn probe(
+    plan: &Plan,
+    device: u32,
+    stop: &StopSignal,
+) -> Result<Result<Probe, String>, Error> {
+    let account = Job::new(plan, None, device).run(plan, stop)?;
     // How a plugin exits is for the checks to judge. The report should still name its device.
     Ok(answer(&account).unwrap_or_else(|| Err(abnormal_end(&account, plan.timeout).message)))
 }
 
-pub(super) fn check(plan: &Plan, check: &'static Check, stop: &StopSignal) -> Result<Entry, Error> {
+pub(super) fn check(
+    plan: &Plan,
+    check: &'static Check,
+    device: u32,
+    stop: &StopSignal,
+) -> Result<Entry, Error> {
     let started = Instant::now();
-    let account = Job::new(plan, Some(check)).run(plan, stop)?;
+    let account = Job::new(plan, Some(check), device).run(plan, stop)?;
     let finding = match (&account.end, answer::<Finding>(&account)) {
         (End::Clean, Some(finding)) => finding,
         (_, earlier) => {
@@ -151,13 +178,29 @@ pub(super) fn check(plan: &Plan, check: &'static Check, stop: &StopSignal) -> Re
             Finding { outcome, message, ..blame }
         }
     };
-    Ok(entry(check, finding, account.output, started))
+    Ok(entry(check, device, finding, account.output, started))
 }
 
-fn entry(check: &'static Check, finding: Finding, output: String, started: Instant) -> Entry {
+fn entry(
+    check: &'static Check,
+    device: u32,
+    finding: Finding,
+    output: String,
+    started: Instant,
+) -> Entry {
     let Check { id, sentence, rules, .. } = *check;
     let seconds = started.elapsed().as_secs_f64();
-    Entry { id, title: sentence, rules, finding, output, waiver: None, rerun: None, seconds }
+    Entry {
+        id,
+        title: sentence,
+        rules,
+        device,
+        finding,
+        output,
+        waiver: None,
+        rerun: None,
+        seconds,
+    }
 }
 
 fn json(value: &impl Serialize) -> String {

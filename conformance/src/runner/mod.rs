@@ -2,27 +2,27 @@
 //!
 //! Those processes are started from [`Plan::worker`], a command that calls [`serve`].
 
+mod devices;
+mod files;
 mod job;
 mod select;
 mod verdict;
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use sha2::{Digest, Sha256};
 use tenon_abi::Version;
 
 use crate::check::Check;
 use crate::checks;
 pub use crate::process::StopSignal;
-use crate::report::{self, Entry, Reason, Report, Verdict};
+use crate::report::{self, Coverage, Entry, Reason, Report, Verdict};
 use crate::waivers::{self, Waiver};
 pub use job::{run_here, serve};
 pub use select::select;
@@ -38,8 +38,8 @@ pub struct Plan {
     pub name: Option<String>,
     /// The version in its manifest.
     pub version: Option<String>,
-    /// The index of the device to test.
-    pub device: u32,
+    /// The one device to test. With none, the first has every check, and each other a short pass.
+    pub device: Option<u32>,
     /// The seed of every random choice.
     pub seed: u64,
     /// Kernel images to use in place of the kit's own.
@@ -52,6 +52,8 @@ pub struct Plan {
     pub jobs: NonZeroUsize,
     /// How long each may take.
     pub timeout: Duration,
+    /// Whether a best-effort pass makes the run incomplete.
+    pub strict: bool,
     /// Whether to print each call into the plugin on standard error.
     pub trace_calls: bool,
 }
@@ -95,15 +97,21 @@ impl Plan {
             plugin,
             name: None,
             version: None,
-            device: 0,
+            device: None,
             seed: 0,
             kernels: Vec::new(),
             filter: Vec::new(),
             waivers: Vec::new(),
             jobs: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN).min(MOST_JOBS),
             timeout: Duration::from_secs(60),
+            strict: false,
             trace_calls: false,
         }
+    }
+
+    /// The index of the device that has every chosen check.
+    pub fn main_device(&self) -> u32 {
+        self.device.unwrap_or(0)
     }
 
     /// Runs the chosen checks. When it returns, none of their processes is left.
@@ -115,21 +123,33 @@ impl Plan {
         let started = Instant::now();
         let chosen = select(&self.filter)?;
         select::validate(&self.waivers)?;
-        let mut report = self.blank_report()?;
+        let mut report = self.blank_report(|| stop.is_raised())?;
 
-        let probe = job::probe(self, stop)?;
+        let index = self.main_device();
+        let probe = job::probe(self, index, stop)?;
         if let Ok(probe) = &probe {
             report.plugin.agreed_abi = Some(probe.abi.clone());
             report.driver = Some(probe.driver.clone());
             report.device = Some(report::Device {
-                index: self.device,
+                index,
                 name: probe.device.clone(),
                 architecture: probe.architecture.clone(),
                 kernels: probe.kernels.clone(),
             });
+            report.devices.push(devices::tested(index, Some(probe), Coverage::Full));
         }
 
-        report.checks = self.run_all(&chosen, stop, progress)?;
+        let count = probe.as_ref().map_or(0, |probe| probe.device_count);
+        let others = OnceLock::new();
+        report.checks = self.run_all(&chosen, stop, progress, |check| {
+            let mut entry = job::check(self, check, index, stop)?;
+            if check.id == checks::SHORT_PASS && self.device.is_none() {
+                let tested = devices::test_others(self, &mut entry, count, stop)?;
+                others.get_or_init(|| tested);
+            }
+            Ok(entry)
+        })?;
+        report.devices.extend(others.into_inner().unwrap_or_default());
         verdict::fail_stale_waivers(&mut report.checks, &self.waivers);
         (report.verdict, report.reason) = verdict::decide(&report, probe.err());
         report.seconds = started.elapsed().as_secs_f64();
@@ -138,7 +158,11 @@ impl Plan {
 
     /// The report on a plugin that the gate does not accept. It runs nothing.
     pub fn refuse(&self, reason: Reason) -> Result<Report, Error> {
-        Ok(Report { verdict: Verdict::Nonconformant, reason: Some(reason), ..self.blank_report()? })
+        Ok(Report {
+            verdict: Verdict::Nonconformant,
+            reason: Some(reason),
+            ..self.blank_report(|| false)?
+        })
     }
 
     fn run_all(
@@ -146,16 +170,19 @@ impl Plan {
         chosen: &[&'static Check],
         stop: &StopSignal,
         progress: impl Fn(Progress) + Sync,
+        run: impl Fn(&'static Check) -> Result<Entry, Error> + Sync,
     ) -> Result<Vec<Entry>, Error> {
+        let mut order: Vec<_> = chosen.iter().copied().enumerate().collect();
+        order.sort_by_key(|(_, check)| checks::turn(check));
         let entries: Vec<_> = chosen.iter().map(|_| OnceLock::new()).collect();
         let failure = OnceLock::new();
         let next = AtomicUsize::new(0);
         let work = || {
             while !stop.is_raised() {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(&check) = chosen.get(index) else { return };
+                let turn = next.fetch_add(1, Ordering::Relaxed);
+                let Some(&(index, check)) = order.get(turn) else { return };
                 progress(Progress::Started(check));
-                match job::check(self, check, stop) {
+                match run(check) {
                     Ok(mut entry) => {
                         verdict::waive(&mut entry, &self.waivers);
                         progress(Progress::Ended(entries[index].get_or_init(|| entry)));
@@ -177,9 +204,11 @@ impl Plan {
         entries.ok_or_else(|| failure.into_inner().unwrap_or(Error::Interrupted))
     }
 
-    fn blank_report(&self) -> Result<Report, Error> {
+    fn blank_report(&self, is_stopped: impl Fn() -> bool) -> Result<Report, Error> {
+        let sha256 = |path| files::sha256(path, &is_stopped);
         let image = |path: &PathBuf| {
-            Ok(report::Image { path: path.display().to_string(), sha256: sha256(path)? })
+            let sha256 = files::sha256(path, &is_stopped)?;
+            Ok(report::Image { path: path.display().to_string(), sha256 })
         };
         Ok(Report {
             schema: 1,
@@ -200,6 +229,8 @@ impl Plan {
             },
             driver: None,
             device: None,
+            devices: Vec::new(),
+            strict: self.strict,
             seed: self.seed,
             kernels: self.kernels.iter().map(image).collect::<Result<_, Error>>()?,
             filter: self.filter.clone(),
@@ -207,25 +238,4 @@ impl Plan {
             checks: Vec::new(),
         })
     }
-}
-
-/// Gives a file to `read`. Every check reads it again, which a pipe would not allow.
-fn with_file<T>(path: &Path, read: impl FnOnce(File) -> io::Result<T>) -> Result<T, Error> {
-    let open = || match fs::metadata(path)?.is_file() {
-        true => File::open(path),
-        false => Err(io::Error::other("it is not a regular file")),
-    };
-    open().and_then(read).map_err(|error| Error::Read(path.to_owned(), error))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    with_file(path, |mut file| file.read_to_end(&mut bytes))?;
-    Ok(bytes)
-}
-
-fn sha256(path: &Path) -> Result<String, Error> {
-    let mut hash = Sha256::new();
-    with_file(path, |mut file| io::copy(&mut file, &mut hash))?;
-    Ok(format!("{:x}", hash.finalize()))
 }

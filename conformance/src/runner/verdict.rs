@@ -57,8 +57,19 @@ pub(super) fn decide(report: &Report, unknown_device: Option<String>) -> (Verdic
     let (ran, all) = (report.checks.len(), report.kit.checks);
     let filtered =
         || Reason::new(Reason::FILTERED, format!("the filter chose {ran} of {all} checks"));
+    let unsure = report.checks.iter().filter(|entry| report.strict && entry.finding.best_effort);
+    let unsure: Vec<_> = unsure.collect();
+    let best_effort = || {
+        let (first, count) = (unsure.first()?, unsure.len());
+        let message = format!(
+            "--strict does not accept a best-effort pass, and there are {count}; in {}, {}",
+            first.id, first.finding.message
+        );
+        Some(Reason::new(Reason::BEST_EFFORT, message))
+    };
     let incomplete = missing(Reason::NO_DEVICE)
         .or_else(|| missing(Reason::NO_KERNELS))
+        .or_else(best_effort)
         .or_else(|| (ran < all).then(filtered))
         .or_else(|| unknown_device.map(|why| Reason::new(Reason::NO_DEVICE, why)));
 

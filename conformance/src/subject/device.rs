@@ -2,10 +2,12 @@
 
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use tenon_abi::{self as abi, DeviceInfo, DeviceOptions, MemoryInfo, PoolStats};
 
-use super::{Call, Handle, Instance, Table, call};
+use super::flags::LiveFlags;
+use super::{Call, Handle, Instance, Table, call, lock};
 
 /// Closed when dropped.
 pub(crate) struct Device {
@@ -13,6 +15,7 @@ pub(crate) struct Device {
     instance: Instance,
     raw: Handle<abi::Device>,
     leaves_to_close: AtomicBool,
+    pub(super) holds: Mutex<Vec<Arc<LiveFlags>>>,
 }
 
 impl Instance {
@@ -31,7 +34,8 @@ impl Instance {
         let info = self.device_info(self.index())?;
         // SAFETY: the instance is live, and the caller vouches for `options`.
         unsafe { call!(table.device_open(self.raw(), index, options, &mut raw)) }?;
-        Ok(Device { info, instance: self.clone(), raw: Handle(raw), leaves_to_close: false.into() })
+        let (instance, raw) = (self.clone(), Handle(raw));
+        Ok(Device { info, instance, raw, leaves_to_close: false.into(), holds: Mutex::default() })
     }
 }
 
@@ -76,9 +80,13 @@ impl Device {
         self.leaves_to_close.store(true, Ordering::Relaxed);
     }
 
+    pub(super) fn leaves_to_close(&self) -> bool {
+        self.leaves_to_close.load(Ordering::Relaxed)
+    }
+
     /// Frees something that work may use, unless that is left to `device_close`.
     pub(super) fn free(&self, free: impl FnOnce(&Table) -> Call) {
-        if !self.leaves_to_close.load(Ordering::Relaxed) {
+        if !self.leaves_to_close() {
             self.table().notes.released(free(self.table()));
         }
     }
@@ -86,8 +94,10 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        let table = self.table();
+        let (table, holds) = (self.table(), lock(&self.holds));
+        holds.iter().for_each(|hold| hold.conclude(&table.notes));
         // SAFETY: the device's objects borrow it, so no call is using it.
         table.notes.released(unsafe { call!(table.device_close(self.raw())) });
+        holds.iter().for_each(|hold| hold.forget());
     }
 }

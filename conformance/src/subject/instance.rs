@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::io::{self, Write};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tenon_abi::status::{BAD_DRIVER, INVALID_IMAGE, NO_DEVICE, NO_DRIVER, OK, WRONG_ARCHITECTURE};
 use tenon_abi::{self as abi, DeviceInfo, PlatformInfo, Services, Status};
@@ -20,6 +20,7 @@ pub(crate) struct Instance(Arc<Live>);
 struct Live {
     table: Table,
     raw: Handle<abi::Instance>,
+    best_images: OnceLock<Option<&'static ImageSet>>,
 }
 
 impl Table {
@@ -55,7 +56,11 @@ impl Table {
         let mut raw = ptr::null_mut();
         // SAFETY: the caller vouches for `services`.
         unsafe { call!(self.init(services, flags, &mut raw)) }?;
-        Ok(Instance(Arc::new(Live { table: self.clone(), raw: Handle(raw) })))
+        Ok(Instance(Arc::new(Live {
+            table: self.clone(),
+            raw: Handle(raw),
+            best_images: OnceLock::new(),
+        })))
     }
 
     pub fn try_init(&self, flags: u32) -> Call<Instance> {
@@ -145,7 +150,7 @@ impl Instance {
     pub fn best_images(&self) -> Option<&'static ImageSet> {
         let rank = |set: &ImageSet| self.image_check(self.index(), set.image(Part::Main)).ok();
         let ranked = BUILT_IN.iter().filter_map(|set| Some((rank(set)?, set)));
-        ranked.max_by_key(|&(rank, _)| rank).map(|(_, set)| set)
+        *self.0.best_images.get_or_init(|| ranked.max_by_key(|&(rank, _)| rank).map(|(_, set)| set))
     }
 
     /// One of the kit's images for the device under test. Skips the check if there is none.
@@ -154,11 +159,7 @@ impl Instance {
             [] => (self.best_images().map(|set| set.image(part)), "the device takes none of ours"),
             supplied => (part.among(supplied), "it is not among those given"),
         };
-        let missing = |why: &str| {
-            let source = part.source();
-            let advice = "build it from `tenon kernels` and pass it with --kernels";
-            Stop::Skip(Skip::NoKernels, format!("no image of {source}, as {why}; {advice}"))
-        };
+        let missing = |why: &str| no_image(part, why);
         let image = image.ok_or_else(|| missing(why))?;
         // A wrong file on the command line is no fault of the plugin's.
         if !self.table().setup.kernels.is_empty()
@@ -169,6 +170,11 @@ impl Instance {
         }
         Ok(image)
     }
+}
+
+pub(super) fn no_image(part: Part, why: &str) -> Stop {
+    let advice = "build it from `tenon kernels` and pass it with --kernels";
+    Stop::Skip(Skip::NoKernels, format!("no image of {}, as {why}; {advice}", part.source()))
 }
 
 impl Drop for Live {

@@ -5,7 +5,7 @@ use std::ptr;
 
 use tenon_abi::{MEMORY_DEVICE, MEMORY_PINNED};
 
-use super::{Call, Device, Handle, call};
+use super::{Call, Device, Handle, call, keep_until_exit};
 
 /// An allocation of either kind, freed when dropped.
 pub(crate) struct Buffer<'d> {
@@ -55,18 +55,29 @@ impl Device {
 
     /// Pinned memory that holds `bytes`.
     pub fn pinned(&self, bytes: &[u8]) -> Call<Staging<'_>> {
-        let buffer = self.alloc_with(MEMORY_PINNED, bytes.len() as u64, 0)?;
+        self.pinned_of(bytes.len()).inspect(|staging| staging.write(bytes))
+    }
+
+    /// Pinned memory that holds anything.
+    pub fn pinned_of(&self, length: usize) -> Call<Staging<'_>> {
+        let buffer = self.alloc_with(MEMORY_PINNED, length as u64, 0)?;
         let start = Handle(ptr::with_exposed_provenance_mut(buffer.address as usize));
-        let staging =
-            Staging { start, length: bytes.len(), owner: Owner::Plugin { _buffer: buffer } };
-        staging.write(bytes);
-        Ok(staging)
+        Ok(Staging { start, length, owner: Owner::Plugin { _buffer: buffer } })
     }
 
     /// Ordinary memory that holds `bytes`.
     pub fn pageable(&self, bytes: &[u8]) -> Staging<'_> {
-        let start = Handle(Box::into_raw(Box::<[u8]>::from(bytes)).cast());
-        Staging { start, length: bytes.len(), owner: Owner::Heap(self) }
+        self.lend(bytes.into())
+    }
+
+    /// Ordinary memory that holds zeroes.
+    pub fn pageable_of(&self, length: usize) -> Staging<'_> {
+        self.lend(vec![0; length].into())
+    }
+
+    fn lend(&self, bytes: Box<[u8]>) -> Staging<'_> {
+        let length = bytes.len();
+        Staging { start: Handle(Box::into_raw(bytes).cast()), length, owner: Owner::Heap(self) }
     }
 
     /// A blocking upload.
@@ -122,6 +133,12 @@ impl Staging<'_> {
         unsafe { self.span(0..bytes.len()).start.copy_from(bytes.as_ptr(), bytes.len()) }
     }
 
+    /// Its bytes in place, for when no unfinished work uses them.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the memory is live for as long as `self`, which is borrowed.
+        unsafe { std::slice::from_raw_parts_mut(self.start.0, self.length) }
+    }
+
     pub fn read(&self) -> Vec<u8> {
         // SAFETY: the memory is live for as long as `self`.
         unsafe { self.all().read() }
@@ -145,11 +162,11 @@ impl Drop for Staging<'_> {
     fn drop(&mut self) {
         if let Owner::Heap(device) = self.owner {
             let bytes = ptr::slice_from_raw_parts_mut(self.start.0, self.length);
-            device.free(|_| {
-                // SAFETY: `pageable` made it from a box of this length.
-                drop(unsafe { Box::from_raw(bytes) });
-                Ok(())
-            });
+            // SAFETY: `lend` made it from a box of this length.
+            let bytes = unsafe { Box::from_raw(bytes) };
+            if device.leaves_to_close() {
+                keep_until_exit(bytes);
+            }
         }
     }
 }

@@ -5,27 +5,31 @@
 //! released when it is dropped, so declare memory and modules before the streams that use them.
 
 mod device;
+mod flags;
 mod hold;
 mod instance;
 mod kit;
 mod memory;
 mod module;
 mod plugin;
+mod poll;
 mod stream;
 mod table;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenon_abi::{RegisterFn, Version};
 use tenon_loader::text;
 
 pub(crate) use device::Device;
-pub(crate) use hold::eventually;
 pub(crate) use instance::Instance;
 pub(crate) use kit::Kit;
 pub(crate) use memory::{Buffer, Span, Staging};
 pub(crate) use module::{Kernel, Module, Shape};
 pub(crate) use plugin::Claims;
+pub(crate) use poll::eventually;
 pub(crate) use stream::{Event, Queue, Stream};
 pub(crate) use table::{Call, Handle, Table, call, register, status_name};
 
@@ -41,15 +45,26 @@ pub(crate) struct Subject {
 /// What happened during a check that its body does not return.
 #[derive(Default)]
 pub(crate) struct Notes {
-    doubt: OnceLock<String>,
+    /// Why a pass is only a best effort.
+    gaps: Mutex<Vec<String>>,
     /// The first failure of a call in a destructor, or `Ok` once a check has excused them all.
     releases: OnceLock<Checked>,
+    /// Whether each supplied image has its kernels, once that is known.
+    images: [OnceLock<Checked>; 3],
+    /// Whether the kernel of a hold has been seen to start, and then never to end.
+    kernel_was_killed: AtomicBool,
+    /// Whether a call has given `DEVICE_LOST`.
+    device_was_lost: AtomicBool,
 }
 
 impl Notes {
-    /// Makes a pass only a best effort. The first reason is the one reported.
+    /// Makes a pass only a best effort. `why` names the call or the limit behind that.
     pub fn best_effort(&self, why: impl Into<String>) {
-        self.doubt.get_or_init(|| why.into());
+        const MOST_REASONS: usize = 3;
+        let (mut gaps, why) = (lock(&self.gaps), why.into());
+        if gaps.len() < MOST_REASONS && !gaps.contains(&why) {
+            gaps.push(why);
+        }
     }
 
     fn releases(&self) -> Checked {
@@ -117,9 +132,15 @@ impl Subject {
         Ok(self.init()?.open(stream_limit)?)
     }
 
-    /// Ends a check whose body passed, and gives the reason if that was only a best effort.
-    pub fn finish(&self) -> Checked<Option<String>> {
-        self.notes.releases().map(|()| self.notes.doubt.get().cloned())
+    /// Ends a check, and gives the reasons if it passed only as a best effort.
+    pub fn finish(&self, body: Checked) -> Checked<Option<String>> {
+        let notes = &self.notes;
+        // A watchdog that resets the device fails whichever calls come next.
+        let was_reset = notes.kernel_was_killed.load(SeqCst) && notes.device_was_lost.load(SeqCst);
+        if !was_reset {
+            body.and_then(|()| notes.releases())?;
+        }
+        Ok(Some(lock(&notes.gaps).join("; ")).filter(|gaps| !gaps.is_empty()))
     }
 
     pub fn probe(&self) -> Checked<Probe> {
@@ -143,4 +164,12 @@ impl Subject {
 /// Locks a mutex whose data is sound even if a holder panicked.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps a value until the process ends, where a leak checker sees that it is still in use.
+pub(crate) fn keep_until_exit<'a, T: ?Sized>(value: Box<T>) -> &'a mut T {
+    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let value = Box::leak(value);
+    lock(&KEPT).push(std::ptr::from_mut(value).addr());
+    value
 }

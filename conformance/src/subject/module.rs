@@ -3,12 +3,14 @@
 use std::ffi::CStr;
 use std::{fmt, ptr};
 
+use tenon_abi::status::NOT_FOUND;
 use tenon_abi::{self as abi, KernelDesc, KernelInfo, LaunchDesc, Param};
 
+use super::instance::no_image;
 use super::{Call, Device, Handle, Queue, call};
 use crate::check::Checked;
-use crate::kernels::Part;
 use crate::kernels::calls::Invocation;
+use crate::kernels::{Part, mentions};
 
 /// Unloaded when dropped, which must be after its kernels.
 pub(crate) struct Module<'d> {
@@ -80,7 +82,46 @@ impl Device {
 
     /// Loads one of the kit's images. Skips the check if there is none for this device.
     pub fn load(&self, part: Part) -> Checked<Module<'_>> {
-        Ok(self.load_with(self.instance().image(part)?, 0)?)
+        Ok(self.load_with(self.image(part)?, 0)?)
+    }
+
+    /// One of the kit's images. Skips the check if there is none for this device, or if the one
+    /// that was supplied lacks a kernel, which is no fault of the plugin's.
+    pub fn image(&self, part: Part) -> Checked<&[u8]> {
+        let image = self.instance().image(part)?;
+        let has_its_kernels = || {
+            let mut unmentioned = part.required();
+            unmentioned.retain(|call| !mentions(image, call.name.as_bytes()));
+            if unmentioned.is_empty() {
+                return Ok(());
+            }
+            // Its format may hide names, so only the plugin can tell.
+            let module = self.load_with(image, 0)?;
+            let is_missing = |call: &&Invocation| {
+                module.kernel(call).is_err_and(|refusal| refusal.status == NOT_FOUND)
+            };
+            unmentioned.iter().find(is_missing).map_or(Ok(()), |call| {
+                Err(no_image(part, &format!("the one given has no kernel {:?}", call.name)))
+            })
+        };
+        self.table().notes.images[part as usize].get_or_init(has_its_kernels).clone()?;
+        Ok(image)
+    }
+
+    /// Turns `NOT_FOUND` for an optional name into `None`, if the image is one that was supplied,
+    /// and may be from older sources.
+    pub fn if_in_image<T>(&self, part: Part, name: &CStr, found: Call<T>) -> Checked<Option<T>> {
+        match found {
+            Err(refusal)
+                if refusal.status == NOT_FOUND
+                    && !mentions(self.instance().image(part)?, name.to_bytes()) =>
+            {
+                let (source, name) = (part.source(), name.to_string_lossy());
+                self.table().best_effort(format!("the --kernels image of {source} has no {name}"));
+                Ok(None)
+            }
+            found => Ok(Some(found?)),
+        }
     }
 
     /// The largest shape within `wanted` that the device's limits allow.
@@ -114,6 +155,11 @@ impl<'d> Module<'d> {
         // SAFETY: the handles are live, and the caller vouches for `desc`.
         unsafe { call!(table.kernel_open(self.device.raw(), self.raw.0, desc, &mut raw)) }?;
         Ok(Kernel { device: self.device, raw: Handle(raw) })
+    }
+
+    /// Opens an optional kernel of the main image. Without it, the check is a best effort.
+    pub fn optional_kernel(&self, invocation: &Invocation) -> Checked<Option<Kernel<'d>>> {
+        self.device.if_in_image(Part::Main, &invocation.name, self.kernel(invocation))
     }
 
     /// Opens a kernel, runs it as a blocking call, and closes it.

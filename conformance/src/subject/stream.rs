@@ -64,6 +64,11 @@ impl Queue<'_> {
         self.raw.0
     }
 
+    /// `blocking` or `queued`.
+    pub fn how(&self) -> &'static str {
+        if self.raw().is_null() { "blocking" } else { "queued" }
+    }
+
     pub fn upload(&self, to: u64, from: Span) -> Call {
         let (table, device, length) = (self.device.table(), self.device.raw(), from.length as u64);
         // SAFETY: the handles are live, and the check keeps the memory until the work has finished.

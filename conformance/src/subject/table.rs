@@ -1,9 +1,10 @@
 //! The handshake, and the one way in which slots are called.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::{fmt, thread};
 
-use tenon_abi::status::{self, OK, UNSUPPORTED};
+use tenon_abi::status::{self, DEVICE_LOST, OK, UNSUPPORTED};
 use tenon_abi::{Error, Host, Plugin, RegisterFn, Status, Version};
 
 use tenon_loader::text;
@@ -84,6 +85,10 @@ impl Table {
         Version::new(self.slots.abi_major, self.slots.abi_minor)
     }
 
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
     /// Whether the agreed version has what came with this minor.
     pub fn has_minor(&self, minor: u16) -> bool {
         self.slots.abi_minor >= minor
@@ -131,6 +136,9 @@ impl Table {
         } else {
             slot(&mut error)
         };
+        if status == DEVICE_LOST {
+            self.notes.device_was_lost.store(true, Ordering::SeqCst);
+        }
         match status {
             OK => Ok(()),
             _ => Err(Refusal { slot: name, status, message: text(&message) }),

@@ -58,6 +58,10 @@ pub fn plugin_called(name: &str) -> PathBuf {
 /// The JSON report of `tenon conform`.
 pub fn conform(plugin: &Path, options: &[&str]) -> Value {
     let mut conform = command(stage(&["cli"]).join("bin/tenon"));
-    let run = conform.args(["conform", "--json", "--seed=1"]).args(options).arg(plugin).run();
+    let run = conform
+        .args(["conform", "--json", "--seed=1", "--timeout=170"])
+        .args(options)
+        .arg(plugin)
+        .run();
     serde_json::from_str(&run.stdout).unwrap_or_else(|error| panic!("{error}: {run}"))
 }

@@ -4,10 +4,12 @@
 
 mod broken;
 mod coverage;
+mod sound;
 mod switch;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::sync::Mutex;
 use std::{fs, thread};
 
@@ -42,6 +44,26 @@ fn each_fault_is_blamed_on_its_rule() {
         [(); 3].map(|()| scope.spawn(work)).map(|thread| thread.join().unwrap()).concat()
     });
     assert!(escapes.is_empty(), "{}", escapes.join("\n"));
+}
+
+#[test]
+fn a_time_that_wraps_at_32_bits_is_blamed_on_event_elapsed() {
+    let report = conform(&plugin_called("keeps-times-in-32-bits"), &["--filter=stream.long-waits"]);
+    let result = &report["checks"][0];
+    assert_eq!([&result["outcome"], &result["rule"]], ["fail", "STREAM-07"], "{result:#}");
+}
+
+#[test]
+fn a_failure_on_another_device_names_it_unless_one_is_tested_alone() {
+    let plugin = plugin_called("fills-on-the-first-device-only");
+    let report = conform(&plugin, &["--filter=ver.every-device"]);
+    let (result, other) = (&report["checks"][0], &report["devices"][1]);
+    assert_eq!([&other["coverage"], &other["outcome"]], ["short", "fail"], "{report:#}");
+    assert!(result["device"] == 1 && result["rerun"].as_str().unwrap().contains("--device 1"));
+
+    let report = conform(&plugin, &["--filter=ver.every-device", "--device=0"]);
+    assert_eq!(with_outcome(&report, "pass"), ["ver.every-device"]);
+    assert_eq!(report["devices"].as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -96,11 +118,13 @@ fn a_synchronous_plugin_with_small_limits_and_no_capability_conforms() {
     let report = conform(&plugin_called("minimal"), &[]);
     assert_eq!(report["verdict"], "conformant", "{report:#}");
     let optional = [
+        "init.extensions-stay-flat",
         "init.works-after-fork",
         "mem.live-pinned",
         "mem.host-pointers",
         "image.globals",
         "image.globals-of-each-load",
+        "image.long-global-names",
         "launch.fault",
         "kernel.packed-arguments",
     ];
@@ -131,8 +155,8 @@ fn a_plugin_for_1_0_conforms_without_the_checks_of_later_rules() {
 
 #[test]
 fn a_synchronous_plugin_with_live_pinned_memory_does_not_hang_on_a_hold() {
-    let report =
-        conform(&plugin_called("synchronous"), &["--filter", "POOL", "--filter", "STREAM"]);
+    let filter = "--filter=POOL,STREAM-02,stream.query,stream.sync,STREAM-07,STREAM-08";
+    let report = conform(&plugin_called("synchronous"), &[filter]);
     assert_eq!(
         with_outcome(&report, "pass").len(),
         report["checks"].as_array().unwrap().len(),
@@ -140,18 +164,40 @@ fn a_synchronous_plugin_with_live_pinned_memory_does_not_hang_on_a_hold() {
     );
 }
 
+/// Builds the kit's sources as `edit` leaves them, and gives the option for each of its images.
+fn kernel_options(folder: &Path, edit: impl Fn(&str) -> &str) -> [String; 3] {
+    fs::create_dir(folder.join("tenon")).unwrap();
+    for (path, text) in tenon_conformance::kernels::SOURCES {
+        fs::write(folder.join(path), edit(text)).unwrap();
+    }
+    ["main", "second", "globals"].map(|name| {
+        let path = folder.join(name);
+        let image = Cc::c().arg(path.with_extension("c")).shared(path.with_extension("img"));
+        format!("--kernels={}", image.display())
+    })
+}
+
+#[test]
+fn images_without_the_optional_kernels_give_best_efforts_that_name_them() {
+    fn required(text: &str) -> &str {
+        let ends = ["/* The kernels from here on are optional", "/* These are optional"];
+        &text[..ends.iter().find_map(|end| text.find(end)).unwrap_or(text.len())]
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let [main, second, globals] = kernel_options(folder.path(), required);
+    let filter = "--filter=IMAGE,LAUNCH-03,launch.longest-axes";
+    let report = conform(&plugin_called("threaded"), &[filter, &main, &second, &globals]);
+    let results = report["checks"].as_array().unwrap();
+    assert_eq!(with_outcome(&report, "pass").len(), results.len(), "{report:#}");
+    let unsure: Vec<_> = results.iter().filter(|result| result["best_effort"] == true).collect();
+    assert_eq!(unsure.len(), 4, "{report:#}");
+    assert!(unsure.iter().all(|it| it["message"].as_str().unwrap().contains(".c has no kit_")));
+}
+
 #[test]
 fn images_built_from_the_written_sources_serve_in_any_order() {
     let folder = tempfile::tempdir().unwrap();
-    fs::create_dir(folder.path().join("tenon")).unwrap();
-    for (path, text) in tenon_conformance::kernels::SOURCES {
-        fs::write(folder.path().join(path), text).unwrap();
-    }
-    let [globals, second, main] = ["globals", "second", "main"].map(|name| {
-        let path = folder.path().join(name);
-        let image = Cc::c().arg(path.with_extension("c")).shared(path.with_extension("img"));
-        format!("--kernels={}", image.display())
-    });
+    let [main, second, globals] = kernel_options(folder.path(), |text| text);
     let plugin = plugin_called("threaded");
     let report = conform(&plugin, &["--filter=IMAGE", &globals, &second, &main]);
     assert_eq!(
@@ -161,6 +207,6 @@ fn images_built_from_the_written_sources_serve_in_any_order() {
     );
 
     let report = conform(&plugin, &["--filter=IMAGE", &main, &globals]);
-    assert_eq!(with_outcome(&report, "skip"), ["image.two-modules"]);
+    assert_eq!(with_outcome(&report, "skip"), ["image.two-modules", "image.many-modules"]);
     assert_eq!(report["verdict"], "incomplete");
 }

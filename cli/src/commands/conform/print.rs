@@ -1,9 +1,11 @@
 //! The report for a person: what went wrong, and then a summary that fits one screen.
 
+use std::collections::HashSet;
+
 use anstyle::Style;
 use serde_json::json;
 use tenon_conformance::check::Check;
-use tenon_conformance::report::{Entry, Outcome, Report, Verdict};
+use tenon_conformance::report::{Coverage, Entry, Outcome, Report, Verdict};
 use tenon_conformance::rules;
 use tenon_loader::Candidate;
 
@@ -31,6 +33,7 @@ pub fn list(checks: &[&Check], as_json: bool) -> anyhow::Result<()> {
 
 pub fn report(report: &Report, candidate: &Candidate) {
     if candidate.is_accepted() {
+        printed_while_passing(report);
         findings(report);
         subject(report, candidate);
         groups(report);
@@ -61,6 +64,36 @@ fn field(label: &str, text: &str) {
     }
 }
 
+/// Mentions what the plugin printed where nothing went wrong, such as a validation layer's errors.
+/// What it logged at the two chatty levels is left to the JSON report.
+fn printed_while_passing(report: &Report) {
+    const LINES: usize = 5;
+    let is_notable = |line: &&str| {
+        !(line.trim().is_empty() || line.starts_with("debug: ") || line.starts_with("info: "))
+    };
+    let passed = report.checks.iter().filter(|entry| entry.finding.outcome == Outcome::Pass);
+    let printed: Vec<_> = passed.filter(|it| it.output.lines().any(|l| is_notable(&l))).collect();
+    if printed.is_empty() {
+        return;
+    }
+    let mut seen = HashSet::new();
+    let lines = printed.iter().flat_map(|entry| entry.output.lines()).filter(is_notable);
+    let lines: Vec<_> = lines.filter(|&line| seen.insert(line)).take(LINES + 1).collect();
+    outln!("{NOTE}printed{NOTE:#} by the plugin in {}, which passed", ids(&printed));
+    field("output", &lines.iter().take(LINES).map(|line| quoted(line)).collect::<String>());
+    if lines.len() > LINES {
+        field("", "[more is in the --json report]");
+    }
+    outln!("");
+}
+
+fn ids(entries: &[&Entry]) -> String {
+    match entries {
+        [..] if entries.len() > 6 => format!("{} checks", entries.len()),
+        _ => entries.iter().map(|entry| entry.id).collect::<Vec<_>>().join(", "),
+    }
+}
+
 /// Prints every check that has something to say. Those that say the same, as all do when a plugin
 /// cannot start, are printed once.
 fn findings(report: &Report) {
@@ -80,10 +113,6 @@ fn findings(report: &Report) {
 
     for kind in &kinds {
         let first = kind[0];
-        let ids = |entries: &[&Entry]| match entries {
-            [..] if entries.len() > 6 => format!("{} checks", entries.len()),
-            _ => entries.iter().map(|entry| entry.id).collect::<Vec<_>>().join(", "),
-        };
         if matches!(first.finding.outcome, Outcome::Pass | Outcome::Skip) {
             outln!("{} {}", label(first.finding.outcome), ids(kind));
             field(
@@ -119,12 +148,15 @@ pub fn details(entry: &Entry) {
 fn last_lines(output: &str) -> String {
     let hidden = output.lines().count().saturating_sub(OUTPUT_LINES);
     let note = (hidden > 0).then(|| "[earlier lines are in the --json report]\n".to_owned());
-    let lines =
-        output.lines().skip(hidden).map(|line| match line.char_indices().nth(OUTPUT_COLUMNS) {
-            Some((end, _)) => format!("| {}...\n", &line[..end]),
-            None => format!("| {line}\n"),
-        });
-    note.into_iter().chain(lines).collect()
+    note.into_iter().chain(output.lines().skip(hidden).map(quoted)).collect()
+}
+
+/// One line of a plugin's output, cut to fit.
+fn quoted(line: &str) -> String {
+    match line.char_indices().nth(OUTPUT_COLUMNS) {
+        Some((end, _)) => format!("| {}...\n", &line[..end]),
+        None => format!("| {line}\n"),
+    }
 }
 
 fn subject(report: &Report, candidate: &Candidate) {
@@ -137,6 +169,19 @@ fn subject(report: &Report, candidate: &Candidate) {
     let device = report.device.as_ref();
     let device = device.map(|it| format!("{}: {} ({})", it.index, it.name, it.architecture));
     line("device", device.as_deref().unwrap_or("none"));
+    let others: Vec<_> = report.devices.iter().filter(|it| it.coverage != Coverage::Full).collect();
+    for alike in others.chunk_by(|a, b| (a.outcome, &a.message) == (b.outcome, &b.message)) {
+        let indexes: Vec<_> = alike.iter().map(|device| device.index.to_string()).collect();
+        let had = match (alike[0].coverage, alike[0].outcome) {
+            (Coverage::NotOpened, _) => "not tested".into(),
+            (Coverage::NoKernels, _) => "short pass without launches".into(),
+            (_, Some(outcome)) if outcome.is_bad() => format!("{outcome} in the short pass"),
+            _ => "short pass".into(),
+        };
+        let why = Some(&alike[0].message).filter(|message| !message.is_empty());
+        let why = why.map(|message| format!(" ({message})")).unwrap_or_default();
+        line("device", &format!("{}: {had}{why}", indexes.join(", ")));
+    }
     line("kit", &format!("{}, ABI {}, seed {}", report.kit.version, report.kit.abi, report.seed));
 }
 

@@ -2,16 +2,21 @@
 
 use std::ffi::OsStr;
 
+use tenon_conformance::report::Entry;
 use tenon_conformance::runner::Plan;
 
-pub fn command(plan: &Plan, check: &str) -> String {
+pub fn command(plan: &Plan, entry: &Entry) -> String {
     let name = OsStr::new(plan.name.as_deref().unwrap_or_default());
     let plugin = quote(plan.plugin.as_deref().map_or(name, AsRef::as_ref));
-    let (program, device, seed) = (quote(plan.worker.0.as_ref()), plan.device, plan.seed);
+    let (program, seed) = (quote(plan.worker.0.as_ref()), plan.seed);
+    let Entry { id: check, device, .. } = entry;
     let kernels = plan.kernels.iter().map(|path| format!(" --kernels {}", quote(path.as_ref())));
     let kernels: String = kernels.collect();
+    // Without the option, a check may use the next device as a peer.
+    let is_chosen = plan.device.is_some() || *device != plan.main_device();
+    let device = if is_chosen { format!(" --device {device}") } else { String::new() };
     format!(
-        "{program} conform {plugin} --in-process --filter {check} --device {device} --seed {seed}{kernels}"
+        "{program} conform {plugin} --in-process --filter {check}{device} --seed {seed}{kernels}"
     )
 }
 

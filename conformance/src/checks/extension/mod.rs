@@ -15,6 +15,7 @@ macro_rules! call_in {
 pub(super) mod callback;
 pub(super) mod fill;
 pub(super) mod host_memory;
+pub(super) mod leaks;
 pub(super) mod limits;
 pub(super) mod managed;
 pub(super) mod peer;
@@ -63,17 +64,15 @@ fn open_with<T: Extension>(plugin: &Subject) -> Checked<(Device, T)> {
     Ok((instance.open(1)?, table))
 }
 
-/// A second handle of the device under test and, if there is one, the next device.
+/// A second handle of the device under test and, unless that is tested alone, the next device if it
+/// opens.
 fn other_devices(instance: &Instance) -> Checked<Vec<Device>> {
     let (index, mut others) = (instance.index(), vec![instance.open(1)?]);
     let next = (index + 1) % instance.device_count()?;
-    if next != index {
+    if next != index && !instance.table().setup().is_alone {
         let options = DeviceOptions { stream_limit: 1, ..DeviceOptions::default() };
         // SAFETY: the struct is whole.
-        match unsafe { instance.open_with(next, &options) } {
-            Ok(device) => others.push(device),
-            Err(why) => instance.table().best_effort(format!("device {next} did not open: {why}")),
-        }
+        others.extend(unsafe { instance.open_with(next, &options) });
     }
     Ok(others)
 }

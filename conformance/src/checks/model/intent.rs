@@ -1,4 +1,6 @@
-//! Random wishes. Any list of them makes a valid program, so a list shrinks by dropping some.
+//! Random actions. Any list of them makes a valid program, so a list shrinks by dropping some.
+
+use crate::checks::area::HostMemory;
 
 pub const THREADS: usize = 3;
 pub const STREAMS: usize = 3;
@@ -6,6 +8,24 @@ pub const STREAMS: usize = 3;
 pub const EVENTS: usize = 2;
 /// The bytes in each buffer: multiples of 4, since the kernel works on words.
 pub const SIZES: [usize; 3] = [4096, 1028, 260];
+
+/// The threads of each of the [`SHAPES`].
+pub const COUNTED: usize = 48;
+/// Grids and blocks of equal size. Few blocks differ, since a driver may compile for each.
+pub const SHAPES: [([u64; 3], [u32; 3]); 7] = [
+    ([2, 1, 1], [24, 1, 1]),
+    ([2, 1, 1], [4, 6, 1]),
+    ([1, 2, 1], [4, 6, 1]),
+    ([1, 2, 1], [4, 3, 2]),
+    ([1, 1, 2], [4, 3, 2]),
+    ([4, 3, 4], [1, 1, 1]),
+    ([3, 4, 4], [1, 1, 1]),
+];
+
+/// Whether an event is a timed one, on a device that has those.
+pub fn is_timed(event: usize) -> bool {
+    event % 2 == 1
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
@@ -30,9 +50,11 @@ pub enum Work {
     Upload {
         to: Range,
         pattern: u8,
+        host: HostMemory,
     },
     Download {
         from: Range,
+        host: HostMemory,
     },
     Copy {
         to: Range,
@@ -47,6 +69,20 @@ pub enum Work {
         over: Range,
         operand: u32,
     },
+    /// Has each thread of one of the [`SHAPES`] add 1 to its word. A stray adds to the last.
+    Count {
+        over: Range,
+        shape: usize,
+    },
+    /// Stores a word, from 10 bytes of arguments.
+    Store {
+        to: Range,
+        value: u16,
+    },
+    /// Clears a word, and runs a kernel that takes a while and sets the next two to 1.
+    Delay {
+        over: Range,
+    },
 }
 
 impl Work {
@@ -54,8 +90,11 @@ impl Work {
         match self {
             Self::Copy { to, from } => vec![to.buffer, from.buffer],
             Self::Upload { to: range, .. }
-            | Self::Download { from: range }
+            | Self::Download { from: range, .. }
             | Self::Fill { to: range, .. }
+            | Self::Count { over: range, .. }
+            | Self::Store { to: range, .. }
+            | Self::Delay { over: range }
             | Self::Launch { over: range, .. } => vec![range.buffer],
         }
     }
@@ -76,6 +115,11 @@ pub enum Action {
     /// Work on a stream, or blocking.
     Work(Option<usize>, Work),
     Record {
+        stream: usize,
+        event: usize,
+    },
+    /// Whether or not later work needs it.
+    Wait {
         stream: usize,
         event: usize,
     },
@@ -108,11 +152,12 @@ impl Random {
     pub fn intent(&mut self) -> Intent {
         use Means::*;
         let (stream, buffer) = (self.below(STREAMS), self.below(SIZES.len()));
-        let action = match self.below(16) {
+        let action = match self.below(20) {
             0 => Action::Free { buffer },
             1 => Action::Release { stream },
             2 | 3 => Action::Record { stream, event: self.below(EVENTS) },
-            4 => Action::Work(None, self.work(buffer)),
+            4 | 5 => Action::Wait { stream, event: self.below(EVENTS) },
+            6 | 7 => Action::Work(None, self.work(buffer)),
             _ => Action::Work(Some(stream), self.work(buffer)),
         };
         // Mostly on the device, since a wait on the host leaves less in flight.
@@ -124,11 +169,18 @@ impl Random {
     fn work(&mut self, buffer: usize) -> Work {
         let length = 1 + self.below(SIZES[buffer]);
         let range = self.range(buffer, length);
-        match self.below(6) {
-            0 => Work::Upload { to: range, pattern: self.below(256) as u8 },
-            1 => Work::Download { from: range },
-            2 => Work::Fill { to: range, value: self.below(256) as u8 },
-            3 => {
+        let host = HostMemory::ALL[self.below(2)];
+        match self.below(12) {
+            0 | 1 => Work::Upload { to: range, pattern: self.below(256) as u8, host },
+            2 | 3 => Work::Download { from: range, host },
+            6 => Work::Count {
+                over: self.words(buffer, COUNTED + 1),
+                shape: self.below(SHAPES.len()),
+            },
+            7 => Work::Store { to: self.words(buffer, 1), value: self.below(1 << 16) as u16 },
+            8 => Work::Delay { over: self.words(buffer, 3) },
+            4 | 5 => Work::Fill { to: range, value: self.below(256) as u8 },
+            9 => {
                 let other = (buffer + 1 + self.below(SIZES.len() - 1)) % SIZES.len();
                 let length = length.min(SIZES[other]);
                 Work::Copy { to: Range { length, ..range }, from: self.range(other, length) }
@@ -142,6 +194,11 @@ impl Random {
                 operand: 1 + self.below(1000) as u32,
             },
         }
+    }
+
+    fn words(&mut self, buffer: usize, count: usize) -> Range {
+        let range = self.range(buffer, 4 * count);
+        Range { offset: range.offset / 4 * 4, ..range }
     }
 
     fn range(&mut self, buffer: usize, length: usize) -> Range {

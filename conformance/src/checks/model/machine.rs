@@ -2,13 +2,38 @@
 
 use std::sync::{Mutex, OnceLock};
 use std::thread;
+use std::time::Duration;
 
 use super::Fault;
-use super::intent::{Range, SIZES, STREAMS, THREADS, Work};
+use super::intent::{COUNTED, Range, SHAPES, SIZES, STREAMS, THREADS, Work, is_timed};
 use super::program::{Call, Program};
 use super::reference::{self, Host};
 use crate::check::{Checked, Stop};
-use crate::subject::{self, Buffer, Event, Kit, Queue, Staging, Stream, eventually, lock};
+use crate::checks::area::HostMemory;
+use crate::checks::shapes::Counter;
+use crate::kernels::calls;
+use crate::subject::{
+    self, Buffer, Event, Kernel, Kit, Queue, Shape, Staging, Stream, eventually, lock,
+};
+
+/// Long enough for the calls after it to be made while it runs.
+const DELAY: Duration = Duration::from_micros(300);
+
+/// What the programs launch.
+pub struct Kernels<'a> {
+    kit: &'a Kit<'a>,
+    counter: Counter<'a>,
+    /// Opened without the padding after its arguments.
+    store: Kernel<'a>,
+}
+
+impl<'a> Kernels<'a> {
+    pub fn new(kit: &'a Kit<'a>) -> subject::Call<Self> {
+        kit.looks_for(DELAY)?;
+        let counter = Counter::new(kit.device, &kit.module)?;
+        Ok(Self { kit, counter, store: kit.module.kernel(&calls::store(0, 0).unpadded())? })
+    }
+}
 
 /// The fields are dropped in this order, so that streams finish before their memory goes. No lock
 /// is ever contended: the program orders the steps that name one object.
@@ -18,13 +43,14 @@ struct Machine<'a> {
     buffers: [Mutex<Option<Buffer<'a>>>; SIZES.len()],
     pinned: Staging<'a>,
     pageable: Staging<'a>,
-    kit: &'a Kit<'a>,
+    kernels: &'a Kernels<'a>,
     host: &'a Host,
 }
 
 /// Gives the host's memory as the program leaves it.
-pub fn run(kit: &Kit, program: &Program, host: &Host) -> Result<Vec<u8>, Fault> {
-    let machine = Machine::new(kit, program, host).map_err(|stop| fault(stop, "the first call"))?;
+pub fn run(kernels: &Kernels, program: &Program, host: &Host) -> Result<Vec<u8>, Fault> {
+    let machine =
+        Machine::new(kernels, program, host).map_err(|stop| fault(stop, "the first call"))?;
     let returned: Vec<_> = program.steps.iter().map(|_| OnceLock::new()).collect();
     let failure = OnceLock::new();
     let run_thread = |thread| {
@@ -53,8 +79,10 @@ pub fn run(kit: &Kit, program: &Program, host: &Host) -> Result<Vec<u8>, Fault> 
     }
     let mut bytes = machine.pageable.read();
     let pinned = machine.pinned.read();
-    for range in host.ranges.iter().filter(|range| reference::is_pinned(range)) {
-        bytes[range.clone()].copy_from_slice(&pinned[range.clone()]);
+    for (step, range) in program.steps.iter().zip(&host.ranges) {
+        if let Call::Work(_, Work::Download { host: HostMemory::Pinned, .. }) = step.call {
+            bytes[range.clone()].copy_from_slice(&pinned[range.clone()]);
+        }
     }
     Ok(bytes)
 }
@@ -70,22 +98,27 @@ fn fault(stop: Stop, place: &str) -> Fault {
 
 impl<'a> Machine<'a> {
     /// Everything that is not in the program is made first, since making it may wait for work.
-    fn new(kit: &'a Kit, program: &Program, host: &'a Host) -> Checked<Self> {
+    fn new(kernels: &'a Kernels, program: &Program, host: &'a Host) -> Checked<Self> {
+        let kit = kernels.kit;
+        let event = |event| match is_timed(event) && kit.device.table().has_minor(1) {
+            true => kit.device.timed_event(),
+            false => kit.device.event(),
+        };
         // A byte more, so that no allocation is empty.
         let bytes = [host.bytes.as_slice(), &[0]].concat();
         Ok(Self {
             streams: Default::default(),
-            events: (0..program.events).map(|_| kit.device.event()).collect::<Result<_, _>>()?,
+            events: (0..program.events).map(event).collect::<Result<_, _>>()?,
             buffers: Default::default(),
             pinned: kit.device.pinned(&bytes)?,
             pageable: kit.device.pageable(&bytes),
-            kit,
+            kernels,
             host,
         })
     }
 
     fn call(&self, index: usize, call: Call) -> Checked {
-        let device = self.kit.device;
+        let device = self.kernels.kit.device;
         match call {
             Call::Allocate { buffer } => {
                 *lock(&self.buffers[buffer]) = Some(device.alloc(SIZES[buffer])?)
@@ -120,15 +153,32 @@ impl<'a> Machine<'a> {
             lock(&self.buffers[range.buffer]).as_ref().expect(VALID).address + range.offset as u64
         };
         let range = self.host.ranges[index].clone();
-        let host = if reference::is_pinned(&range) { &self.pinned } else { &self.pageable };
+        let span = |host| [&self.pinned, &self.pageable][host as usize].span(range);
+        let Kernels { kit, counter, store } = self.kernels;
         match work {
-            Work::Upload { to, .. } => queue.upload(address(to), host.span(range)),
-            Work::Download { from } => queue.download(host.span(range), address(from)),
+            Work::Upload { to, host, .. } => queue.upload(address(to), span(host)),
+            Work::Download { from, host } => queue.download(span(host), address(from)),
+            Work::Count { over, shape } => {
+                let shape = Shape { grid: SHAPES[shape].0, block: SHAPES[shape].1, shared: 0 };
+                match kit.device.fit(shape) == shape {
+                    true => counter.launch(queue, shape, address(over)),
+                    false => {
+                        kit.mix_words(queue, address(over), COUNTED as u64, reference::ADD_ONE)
+                    }
+                }
+            }
+            Work::Store { to, value } => {
+                queue.launch(store, Shape::ONE, &calls::store(address(to), value).unpadded().args)
+            }
+            Work::Delay { over } => {
+                queue.fill(address(over), 0, 4)?;
+                kit.delay(queue, address(over), DELAY)
+            }
             Work::Copy { to, from } => queue.copy(address(to), address(from), to.length),
             Work::Fill { to, value } => queue.fill(address(to), value, to.length),
             Work::Launch { over, operand } => {
                 let words = over.length as u64 / 4;
-                self.kit.mix_words(queue, address(over), words, reference::mix(operand))
+                kit.mix_words(queue, address(over), words, reference::mix(operand))
             }
         }
     }

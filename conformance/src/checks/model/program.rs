@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::intent::{Action, EVENTS, Intent, Means, Range, SIZES, STREAMS, THREADS, Work};
+use super::intent::{
+    Action, EVENTS, Intent, Means, Range, SHAPES, SIZES, STREAMS, THREADS, Work, is_timed,
+};
+use crate::checks::area::HostMemory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Call {
@@ -99,6 +102,7 @@ impl Builder {
         match action {
             Action::Work(stream, work) => self.work(thread, stream, work, means),
             Action::Record { stream, event } => self.record(thread, stream, event),
+            Action::Wait { stream, event } => self.wait(thread, stream, event),
             Action::Release { stream } if self.streams[stream].is_some() => {
                 // Once the lease is over, only an event can tell when its work has finished.
                 if self.pending.iter().flatten().any(|&(_, on)| on == stream) {
@@ -109,7 +113,8 @@ impl Builder {
                 self.push(thread, Call::Release { stream });
             }
             Action::Free { buffer } if self.allocated[buffer] => {
-                self.work(thread, None, Work::Download { from: Range::whole(buffer) }, means);
+                let host = HostMemory::Ordinary;
+                self.work(thread, None, Work::Download { from: Range::whole(buffer), host }, means);
                 self.allocated[buffer] = false;
                 self.push(thread, Call::Free { buffer });
             }
@@ -121,7 +126,8 @@ impl Builder {
         for buffer in work.buffers() {
             if !std::mem::replace(&mut self.allocated[buffer], true) {
                 self.push(thread, Call::Allocate { buffer });
-                let upload = Work::Upload { to: Range::whole(buffer), pattern: buffer as u8 };
+                let host = HostMemory::Ordinary;
+                let upload = Work::Upload { to: Range::whole(buffer), pattern: buffer as u8, host };
                 self.push(thread, Call::Work(None, upload));
             }
             self.order(thread, stream, buffer, means);
@@ -148,6 +154,9 @@ impl Builder {
         };
 
         let poll = matches!(means, Means::PollEvent | Means::PollStream);
+        // A stream that has only waited for the work serves too, and is the harder case.
+        let covers = |&it: &usize| self.streams[it].as_ref().is_some_and(|it| it.contains(&step));
+        let other = (0..STREAMS).filter(covers).max_by_key(|&it| it != other).unwrap_or(other);
         let on_stream = self.streams[other].as_ref().filter(|behind| behind.contains(&step));
         if let (Some(behind), Means::SyncStream | Means::PollStream) = (on_stream, means) {
             self.threads[thread].extend(behind);
@@ -159,14 +168,18 @@ impl Builder {
         if recorded.is_none() {
             self.record(thread, other, event);
         }
-        let behind = self.events[event].clone();
         if let (Some(stream), Means::WaitEvent) = (stream, means) {
-            self.lease(thread, stream).extend(behind);
-            self.push(thread, Call::Wait { stream, event });
+            self.wait(thread, stream, event);
         } else {
-            self.threads[thread].extend(behind);
+            self.threads[thread].extend(&self.events[event]);
             self.push(thread, Call::SyncEvent { event, poll });
         }
+    }
+
+    fn wait(&mut self, thread: usize, stream: usize, event: usize) {
+        let behind = self.events[event].clone();
+        self.lease(thread, stream).extend(behind);
+        self.push(thread, Call::Wait { stream, event });
     }
 
     fn record(&mut self, thread: usize, stream: usize, event: usize) {
@@ -199,11 +212,21 @@ impl fmt::Display for Range {
 impl fmt::Display for Work {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Upload { to, pattern } => write!(f, "copy_to_device {to}, pattern {pattern}"),
-            Self::Download { from } => write!(f, "copy_to_host {from}"),
+            Self::Upload { to, pattern, host } => {
+                write!(f, "copy_to_device {to} from {host}, pattern {pattern}")
+            }
+            Self::Download { from, host } => write!(f, "copy_to_host {from} into {host}"),
+            Self::Count { over, shape } => {
+                let (grid, block) = SHAPES[*shape];
+                write!(f, "launch kit_count over {over}, grid {grid:?}, block {block:?}")
+            }
+            Self::Store { to, value } => write!(f, "launch kit_store to {to} with {value}"),
+            Self::Delay { over } => write!(f, "zero a word, and launch kit_wait over {over}"),
             Self::Copy { to, from } => write!(f, "copy_on_device {to} from {from}"),
             Self::Fill { to, value } => write!(f, "fill {to} with {value:#04x}"),
-            Self::Launch { over, operand } => write!(f, "launch over {over} with {operand}"),
+            Self::Launch { over, operand } => {
+                write!(f, "launch kit_mix over {over} with {operand}")
+            }
         }
     }
 }
@@ -219,7 +242,10 @@ impl fmt::Display for Call {
             Self::Release { stream } => write!(f, "stream_release s{stream}"),
             Self::Work(Some(stream), work) => write!(f, "{work} on s{stream}"),
             Self::Work(None, work) => write!(f, "{work}, blocking"),
-            Self::Record { stream, event } => write!(f, "event_record e{event} on s{stream}"),
+            Self::Record { stream, event } => {
+                let kind = if is_timed(event) { " (timed, from ABI 1.1)" } else { "" };
+                write!(f, "event_record e{event}{kind} on s{stream}")
+            }
             Self::Wait { stream, event } => write!(f, "stream_wait_event e{event} on s{stream}"),
             Self::SyncStream { stream, poll: false } => write!(f, "stream_sync s{stream}"),
             Self::SyncStream { stream, poll: true } => {

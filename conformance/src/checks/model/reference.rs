@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Fault;
-use super::intent::{SIZES, Work};
+use super::intent::{COUNTED, SIZES, Work};
 use super::program::{Call, Program};
 use crate::kernels::calls::Step;
 
@@ -15,14 +15,12 @@ pub struct Host {
     pub ranges: Vec<Range<usize>>,
 }
 
+/// What `kit_count` does to each word.
+pub const ADD_ONE: Step = Step { factor: 1, term: 1 };
+
 /// The kernel's step for a launch. An odd factor loses no bit, so no earlier fault is hidden.
 pub fn mix(operand: u32) -> Step {
     Step { factor: 2 * operand + 1, term: operand }
-}
-
-/// Whether a transfer uses pinned memory. It depends on nothing that shrinking changes.
-pub fn is_pinned(range: &Range<usize>) -> bool {
-    range.len() % 2 == 1
 }
 
 impl Host {
@@ -32,10 +30,12 @@ impl Host {
             let start = bytes.len();
             match step.call {
                 // The period is prime, so that a copy from the wrong offset shows.
-                Call::Work(_, Work::Upload { to, pattern }) => {
+                Call::Work(_, Work::Upload { to, pattern, .. }) => {
                     bytes.extend((0..to.length).map(|at| pattern.wrapping_add((at % 251) as u8)));
                 }
-                Call::Work(_, Work::Download { from }) => bytes.resize(start + from.length, 0xee),
+                Call::Work(_, Work::Download { from, .. }) => {
+                    bytes.resize(start + from.length, 0xee)
+                }
                 _ => {}
             }
             start..bytes.len()
@@ -60,7 +60,17 @@ impl Host {
                 Work::Launch { over, operand } => {
                     mix(operand).apply(&mut buffers[over.buffer][over.bytes()]);
                 }
-                Work::Download { from } => {
+                Work::Count { over, .. } => {
+                    ADD_ONE.apply(&mut buffers[over.buffer][over.bytes()][..4 * COUNTED]);
+                }
+                Work::Store { to, value } => {
+                    buffers[to.buffer][to.bytes()].copy_from_slice(&u32::from(value).to_le_bytes());
+                }
+                Work::Delay { over } => {
+                    let words = [0, 1, 1].map(u32::to_le_bytes);
+                    buffers[over.buffer][over.bytes()].copy_from_slice(words.as_flattened());
+                }
+                Work::Download { from, .. } => {
                     let pairs = buffers[from.buffer][from.bytes()].iter().zip(&after[range]);
                     let mut wrong = pairs.zip(from.offset..).filter(|((a, b), _)| a != b);
                     if let Some(((expected, actual), at)) = wrong.next() {

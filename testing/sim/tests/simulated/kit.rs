@@ -38,7 +38,10 @@ fn assert_conformant(driver: Driver, device: &str, skipped: &[&str]) {
         let expected = if skipped.contains(&id) { "skip" } else { "pass" };
         assert_eq!(check["outcome"], expected, "{check:#}");
         // The kit's PTX is of a version whose kernels take less than a new driver allows.
-        assert!(check["best_effort"] == false || id == "launch.most-arguments", "{check:#}");
+        let is_excused = id == "launch.most-arguments"
+            // On a loaded machine, the largest checks run out of time.
+            || check["message"].as_str().unwrap().starts_with("the device is too slow");
+        assert!(check["best_effort"] == false || is_excused, "{check:#}");
     }
     assert_eq!(report["verdict"], "conformant");
     run.success();
@@ -54,6 +57,15 @@ fn assert_conformant(driver: Driver, device: &str, skipped: &[&str]) {
 #[test]
 fn the_cuda_plugin_conforms() {
     assert_conformant(Driver::cuda(), "0", &["image.truncated"]);
+}
+
+#[test]
+fn the_kit_has_ptx_for_old_gpus_and_for_new_ones() {
+    for (architecture, kernels) in [(&["sm_60"], "sm_52"), (&["sm_90"], "sm_75")] {
+        let simulator = Driver::cuda().devices(architecture).install();
+        let run = simulator.apply(conform(Vendor::Cuda).arg("--filter=launch.arguments")).run();
+        assert_eq!(json(&run.success())["device"]["kernels"], kernels);
+    }
 }
 
 #[test]

@@ -1,0 +1,250 @@
+//! INIT: every call that makes, ends or queues something stays flat in a loop.
+//!
+//! Each has a loop of its own, since one call may tidy up after another.
+
+use tenon_abi::{ACQUIRE_NO_WAIT, CAP_GLOBALS, MEMORY_DEVICE, MEMORY_PINNED};
+
+use super::area::{Wait, WorkArea, WorkKind, event_kinds, events};
+use super::leak_test::LeakTest;
+use super::version::UNKNOWN;
+use super::work::if_kernels;
+use crate::check::{Check, Checked};
+use crate::kernels::Part;
+use crate::kernels::calls::{self, Invocation};
+use crate::subject::{Call, Shape, Subject};
+
+checks! {
+    "init.handles-stay-flat" ["INIT-03"] handles:
+        "Beside an open device, instances and other handles come and go, and leave nothing behind.";
+    "init.memory-stays-flat" ["INIT-03"] memory:
+        "Allocations of each kind and size are made, used and freed, and leave nothing behind.";
+    "init.modules-stay-flat" ["INIT-03"] modules:
+        "Modules and kernels are opened, refused and closed, and leave nothing behind.";
+    "init.events-stay-flat" ["INIT-03"] streams_and_events:
+        "Leases, events, records and waits repeat, and leave nothing behind.";
+    "init.work-stays-flat" ["INIT-03"] work:
+        "Work of each kind repeats, blocking or queued and awaited in each way, and leaves nothing.";
+}
+
+/// Makes a call that should be refused. Whether it is, is the concern of other checks.
+fn refused<T>(call: Call<T>) -> Checked {
+    drop(call);
+    Ok(())
+}
+
+fn handles(plugin: &Subject) -> Checked {
+    // It stays open, so that a driver which counts references never has to start anew.
+    let device = plugin.open(1)?;
+    let (instance, test) = (device.instance(), LeakTest::new(plugin, &device));
+    test.expect_flat("init and shutdown", || Ok(device.table().try_init(0).map(drop)?))?;
+    test.expect_flat("a refused init", || refused(device.table().try_init(UNKNOWN)))?;
+    test.expect_flat("device_open and device_close", || Ok(instance.open(2).map(drop)?))?;
+    test.expect_flat("a refused device_open", || refused(instance.open(0)))?;
+    test.expect_flat("closing a device that has an event and memory", || {
+        let other = instance.open(2)?;
+        let memory = (other.buffer(&[1; 1024])?, other.pinned(&[1; 1024])?);
+        std::mem::forget((memory, other.event()?));
+        Ok(())
+    })?;
+    // HIP 6 loses over 1 KiB with each stream that it destroys.
+    test.tolerating(8 << 10).expect_flat("closing a device that has streams", || {
+        Ok(instance.open(2)?.acquire_many(2).map(drop)?)
+    })?;
+    test.expect_flat("the queries on an instance and a device", || {
+        instance.platform_info()?;
+        instance.device_count()?;
+        instance.device_info(instance.index())?;
+        instance.extension(c"native-handles/1");
+        device.stats()?;
+        device.table().has_minor(1).then(|| device.memory_info()).transpose()?;
+        Ok(())
+    })
+}
+
+fn memory(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let test = LeakTest::new(plugin, &device);
+    // Drivers serve small sizes from a pool, and large ones by themselves.
+    for size in [8, 1024, 100_000, 3 << 20].map(|size| device.affordable(size)) {
+        // Written, so that it is resident wherever it lives.
+        let bytes = vec![1; size.min(1 << 14)];
+        let on_device = || Ok(device.write(device.alloc(size)?.address, &bytes)?);
+        let pinned = || Ok(device.pinned_of(size).map(|memory| memory.write(&bytes))?);
+        let what = |kind| format!("memory_alloc and memory_free of {size} bytes of {kind} memory");
+        test.expect_flat(what("device"), on_device)?;
+        test.expect_flat(what("pinned"), pinned)?;
+    }
+    test.expect_flat("allocations that are empty or refused", || {
+        let cases = [MEMORY_DEVICE, MEMORY_PINNED]
+            .map(|kind| [(kind, 0, 0), (kind, 1 << 62, 0), (kind, 8, UNKNOWN)]);
+        cases
+            .as_flattened()
+            .iter()
+            .try_for_each(|&(kind, size, flags)| refused(device.alloc_with(kind, size, flags)))
+    })?;
+    let Some(test) = test.with_long_rounds() else { return Ok(()) };
+    test.expect_flat("memory_alloc and memory_free of 1024 bytes", || {
+        Ok(device.alloc(1024).map(drop)?)
+    })
+}
+
+fn modules(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (instance, image) = (device.instance(), device.image(Part::Second)?);
+    let (kit, out) = (device.kit()?, device.alloc(4)?);
+    let (store, test) = (calls::store(out.address, 1), LeakTest::new(plugin, &device));
+
+    test.expect_flat("kernel_open and kernel_close", || {
+        Ok(kit.module.kernel(&store).map(drop)?)
+    })?;
+    test.expect_flat("kernel_open, launch and kernel_close", || {
+        Ok(kit.module.run(Shape::ONE, &store)?)
+    })?;
+    if device.table().has_minor(1) {
+        test.expect_flat("kernel_info", || Ok(kit.store.info(0).map(drop)?))?;
+    }
+    let (absent, mut malformed) = (Invocation::named("kit_absent"), store.clone());
+    malformed.params[1].offset = 6;
+    test.expect_flat("a refused kernel_open or global_find", || {
+        refused(kit.module.kernel(&absent))?;
+        refused(kit.module.kernel(&malformed))?;
+        refused(kit.module.global(&absent.name))
+    })?;
+    test.expect_flat("image_check", || {
+        Ok(instance.image_check(instance.index(), image).map(drop)?)
+    })?;
+    let foreign = [0x89; 2048];
+    // Only where the format states a length: a driver might have to compile anything else.
+    let cut = if image.starts_with(b"\x7fELF") { &image[..image.len() / 2] } else { &foreign };
+    test.expect_flat("a refused image_check or module_load", || {
+        [cut, &foreign].into_iter().try_for_each(|image| {
+            refused(instance.image_check(instance.index(), image))?;
+            refused(device.load_with(image, 0))
+        })
+    })?;
+    if device.has(CAP_GLOBALS)
+        && let Some(module) = if_kernels(&device, device.load(Part::Globals))?
+    {
+        test.expect_flat("global_find", || Ok(module.global(c"kit_counter").map(drop)?))?;
+        test.expect_flat("module_load, global_find and module_unload", || {
+            Ok(device.load(Part::Globals)?.global(c"kit_counter").map(drop)?)
+        })?;
+    }
+    test.expect_flat("module_load, a launch and module_unload", || {
+        Ok(device.load_with(image, 0)?.run(Shape::ONE, &store)?)
+    })
+}
+
+fn streams_and_events(plugin: &Subject) -> Checked {
+    let device = plugin.open(2)?;
+    let (out, test) = (device.alloc(4)?, LeakTest::new(plugin, &device));
+    test.expect_flat("stream_acquire and stream_release", || Ok(device.acquire()?.release()?))?;
+    let (first, second) = (device.acquire()?, device.acquire()?);
+    test.expect_flat("a refused stream_acquire or event_create", || {
+        refused(device.acquire_with(ACQUIRE_NO_WAIT))?;
+        refused(device.event_with(UNKNOWN))
+    })?;
+    test.expect_flat("stream_query and stream_sync of an idle stream", || {
+        Ok(first.is_done().and_then(|_| first.sync())?)
+    })?;
+
+    for (flags, name) in event_kinds(&device) {
+        let (make, event) = (|| device.event_with(flags), device.event_with(flags)?);
+        test.expect_flat(format_args!("making and destroying {name}"), || Ok(make().map(drop)?))?;
+        test.expect_flat(format_args!("recording {name} anew, and event_sync"), || {
+            first.record(&event)?;
+            Ok(event.sync().and_then(|()| event.is_done()).map(drop)?)
+        })?;
+        // The rest are pending when they are replaced, awaited or destroyed.
+        let record = |event: &_| first.fill(out.address, 0, 4).and_then(|()| first.record(event));
+        test.expect_flat(format_args!("recording {name} while it is pending"), || {
+            record(&event)?;
+            Ok(record(&event).and_then(|()| first.sync())?)
+        })?;
+        test.expect_flat(format_args!("stream_wait_event for {name}"), || {
+            record(&event)?;
+            Ok(second.wait_for(&event).and_then(|()| second.sync())?)
+        })?;
+        let destroy_pending = || {
+            let event = make()?;
+            record(&event).and_then(|()| second.wait_for(&event))?;
+            drop(event);
+            Ok(second.sync().and_then(|()| first.sync())?)
+        };
+        test.expect_flat(
+            format_args!("destroying {name} that a stream waits for"),
+            destroy_pending,
+        )?;
+        if flags != 0 {
+            test.expect_flat("event_elapsed", || Ok(event.until(&event).map(drop)?))?;
+            let Some(test) = test.with_long_rounds() else { continue };
+            test.expect_flat("events, records and waits", destroy_pending)?;
+        }
+    }
+    Ok(())
+}
+
+fn work(plugin: &Subject) -> Checked {
+    let device = plugin.open(1)?;
+    let (kit, events) = (if_kernels(&device, device.kit())?, events(&device)?);
+    let small = WorkArea::new(&device, kit.as_ref(), 1, 1024)?;
+    let large = WorkArea::new(&device, kit.as_ref(), 1, device.affordable(1 << 20) / 16 * 4)?;
+    let (blocking, test) = (device.blocking(), LeakTest::new(plugin, &device));
+
+    for &kind in small.kinds() {
+        let stream = device.acquire()?;
+        // Drivers stage small copies and large ones in different ways.
+        let is_copy = !matches!(kind, WorkKind::Launch);
+        for (area, size) in
+            [(&small, "small"), (&large, "large")].into_iter().take(1 + usize::from(is_copy))
+        {
+            test.expect_flat(format_args!("a {size} blocking {kind}"), || {
+                Ok(area.submit(&blocking, kind, 0)?)
+            })?;
+            // Timed events have loops of their own.
+            let waits = if size == "small" { Wait::all(&events[..1]) } else { vec![Wait::SYNC] };
+            for wait in waits {
+                test.expect_flat(format_args!("a {size} queued {kind} and {wait}"), || {
+                    area.submit(&stream, kind, 0)?;
+                    wait.on(&stream)
+                })?;
+            }
+        }
+        drop(stream);
+        // With a limit of 1, each acquire waits for the work before it.
+        let released =
+            test.expect_flat(format_args!("{kind} on a stream that is then released"), || {
+                let stream = device.acquire()?;
+                small.submit(&stream, kind, 0)?;
+                Ok(stream.release()?)
+            });
+        device.acquire()?;
+        released?;
+    }
+
+    let stream = device.acquire()?;
+    if let Some(kit) = &kit {
+        let out = device.alloc(256)?;
+        let shared = device.fit(Shape { shared: 1024, ..Shape::ONE });
+        let launches = [
+            (calls::shared(out.address, 0), shared, "with shared memory"),
+            (calls::args(out.address, &[0; 248]), Shape::ONE, "with 256 bytes of arguments"),
+            (calls::nothing(), Shape::ONE, "with no arguments"),
+            (calls::nothing(), Shape { grid: [0; 3], ..Shape::ONE }, "that is refused"),
+        ];
+        for (call, shape, what) in launches {
+            let kernel = kit.module.kernel(&call)?;
+            for queue in [&blocking, &stream] {
+                test.expect_flat(format_args!("a {} launch {what}", queue.how()), || {
+                    refused(queue.launch(&kernel, shape, &call.args))?;
+                    Ok(queue.sync()?)
+                })?;
+            }
+        }
+    }
+    let Some(test) = test.with_long_rounds() else { return Ok(()) };
+    test.expect_flat("queued work of every kind", || {
+        small.kinds().iter().try_for_each(|&kind| small.submit(&stream, kind, 0))?;
+        Ok(stream.sync()?)
+    })
+}
