@@ -17,9 +17,18 @@ pub fn check(format: Format, bytes: &[u8]) -> Corpus {
         assert_eq!(image.format, format);
         for member in &image.members {
             assert_within(bytes, member.bytes);
+            member.is_stripped();
+            member.undefined_symbol();
+            member.code_object_version();
             let Some(contents) = accepted(member.contents()).flatten() else { continue };
             for kernel in &contents.kernels {
                 assert_eq!(contents.kernel(kernel.name.as_bytes()).unwrap().name, kernel.name);
+                assert!(kernel.required_block.is_none_or(|block| !block.contains(&0)));
+                // The plugin writes these 4 bytes into a block that ends where the last one does.
+                assert!(kernel.hidden.shared_size.is_none_or(|at| at + 4 <= kernel.hidden.end));
+            }
+            for global in &contents.globals {
+                assert_eq!(contents.global(global.name.as_bytes()).unwrap().name, global.name);
             }
         }
         for device in DEVICES {
