@@ -2,15 +2,19 @@
 //! entries that ties host addresses to the images' symbols.
 //!
 //! [`Binary`] and [`entries`] read bytes from a file or from a running program alike. [`Program`]
-//! finds both in an ELF file. Time and memory are linear in the input, within the limits below.
+//! finds both in an ELF file, and [`GpuImage`] reads what a launch needs from an image. Time and memory are linear in the input, within the limits below.
 
 mod binary;
 mod entry;
+mod gpu;
 mod program;
+mod suitability;
 
 pub use binary::Binary;
 pub use entry::{Entry, Role, entries};
+pub use gpu::{GpuImage, KernelEnvironment, Mode, Vendor};
 pub use program::{NamedEntry, Program};
+pub use suitability::{PLUGINS_VARIABLE, Refusal, Runnable, clang_versions, plugin_names};
 
 /// The most images in a program.
 pub const MAX_IMAGES: usize = 4096;

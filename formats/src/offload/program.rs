@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use object::elf::{ET_REL, FileHeader64, SHF_ALLOC, SHT_DYNSYM, SHT_RELA};
+use object::elf::{ET_REL, FileHeader64, SHF_ALLOC, SHT_DYNSYM, SHT_RELA, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, SymbolIndex};
 
 use super::entry::{LONG, SHORT, decode};
-use super::{Binary, Entry, Error, MAX_NAME, MAX_NAME_SHARING, MAX_SEGMENTS, text};
+use super::{Binary, Entry, Error, MAX_IMAGES, MAX_NAME, MAX_NAME_SHARING, MAX_SEGMENTS, text};
 use crate::segments::bytes_at;
 
 type Header = FileHeader64<LE>;
@@ -37,26 +37,33 @@ pub struct NamedEntry<'a> {
 impl<'a> Program<'a> {
     /// Reads a 64-bit little-endian ELF file. Gives `None` if it has neither images nor entries.
     pub fn parse(file: &'a [u8]) -> Result<Option<Self>, Error> {
-        let header = Header::parse(file).map_err(damaged)?;
-        header.endian().map_err(damaged)?;
-        let elf = Elf { file, header, sections: header.sections(LE, file).map_err(damaged)? };
-
-        let images = elf.section(IMAGES)?.map(|(_, bytes)| bytes).unwrap_or_default();
+        let elf = Elf::parse(file)?;
+        let images = elf.sections_called(IMAGES)?;
         let mut entries = Vec::new();
         for (name, stride) in TABLES {
-            if let Some((address, bytes)) = elf.section(name)? {
-                entries.extend(decode(&elf.relocated(address, bytes)?, stride)?);
-            }
+            entries.extend(decode(&elf.relocated(elf.sections_called(name)?)?, stride)?);
         }
         if images.is_empty() && entries.is_empty() {
             return Ok(None);
         }
-        if header.e_type(LE) == ET_REL {
+        if elf.header.e_type(LE) == ET_REL {
             let why = "this is an object file, whose device code is not linked yet";
             return Err(Error::Malformed(why.into()));
         }
-        Ok(Some(Self { images: Binary::parse_all(images)?, entries: elf.named(entries)? }))
+        let mut binaries = Vec::new();
+        for (_, bytes) in images {
+            binaries.extend(Binary::parse_all(bytes)?);
+            if binaries.len() > MAX_IMAGES {
+                return Err(Error::Limit { what: "device images", limit: MAX_IMAGES });
+            }
+        }
+        Ok(Some(Self { images: binaries, entries: elf.named(entries)? }))
     }
+}
+
+/// The bytes of an ELF file's first section of a name.
+pub(super) fn section_bytes<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    Some(Elf::parse(file).ok()?.sections_called(name).ok()?.first()?.1)
 }
 
 struct Elf<'a> {
@@ -66,30 +73,50 @@ struct Elf<'a> {
 }
 
 impl<'a> Elf<'a> {
-    /// A section's address and bytes.
-    fn section(&self, name: &str) -> Result<Option<(u64, &'a [u8])>, Error> {
+    fn parse(file: &'a [u8]) -> Result<Self, Error> {
+        let header = Header::parse(file).map_err(damaged)?;
+        header.endian().map_err(damaged)?;
+        Ok(Self { file, header, sections: header.sections(LE, file).map_err(damaged)? })
+    }
+
+    /// The address and the bytes of each section of a name, by address. A linker may leave several,
+    /// and a partial link adds `.relocatable`, or `_` and a hash, to the names.
+    fn sections_called(&self, name: &str) -> Result<Vec<(u64, &'a [u8])>, Error> {
         if self.sections.is_empty() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         // Comparing in place: finding each name's end first would let long names cost their
         // length once for every section.
         let names = self.header.section_strings_index(LE, self.file).map_err(damaged)?;
         let names = self.sections.section(names).and_then(|names| names.data(LE, self.file));
         let names = names.map_err(damaged)?;
-        let found = self.sections.iter().find(|section| {
+        let is_wanted = |section: &&SectionHeader64<LE>| {
             let rest = names.get(section.sh_name(LE) as usize..).unwrap_or_default();
-            rest.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&0))
-        });
-        let Some(section) = found else { return Ok(None) };
-        let bytes = section.data(LE, self.file);
-        Ok(Some((section.sh_addr(LE), bytes.map_err(|_| Error::Truncated("an offload section"))?)))
+            let rest = rest.strip_prefix(name.as_bytes());
+            section.sh_size(LE) != 0
+                && rest.is_some_and(|rest| matches!(rest, [0 | b'.' | b'_', ..]))
+        };
+        let read = |section: &SectionHeader64<LE>| match section.data(LE, self.file) {
+            Ok(bytes) => Ok((section.sh_addr(LE), bytes)),
+            Err(_) => Err(Error::Truncated("an offload section")),
+        };
+        let mut found: Vec<_> =
+            self.sections.iter().filter(is_wanted).map(read).collect::<Result<_, _>>()?;
+        if found.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > self.file.len() {
+            return Err(Error::Malformed("the offload sections overlap".into()));
+        }
+        found.sort_by_key(|&(address, _)| address);
+        Ok(found)
     }
 
-    /// The bytes at `address` as the loader would leave them. Whatever the machine, a relocation of
-    /// a pointer is a symbol's value, if there is a symbol, plus an addend. Packed relocations and
-    /// programs with a fixed address have the value in place.
-    fn relocated(&self, address: u64, bytes: &[u8]) -> Result<Vec<u8>, Error> {
-        let mut bytes = bytes.to_vec();
+    /// The bytes of some sections, joined, as the loader would leave them. Whatever the machine, a
+    /// relocation of a pointer is a symbol's value, if there is a symbol, plus an addend. Packed
+    /// relocations and programs with a fixed address have the value in place.
+    fn relocated(&self, parts: Vec<(u64, &[u8])>) -> Result<Vec<u8>, Error> {
+        if parts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut parts: Vec<_> = parts.into_iter().map(|(at, bytes)| (at, bytes.to_vec())).collect();
         let symbols = self.sections.symbols(LE, self.file, SHT_DYNSYM).map_err(damaged)?;
         let mut unread = self.file.len();
         for section in self.sections.iter() {
@@ -102,7 +129,10 @@ impl<'a> Elf<'a> {
             unread = (unread.checked_sub(size_of_val(relocations)))
                 .ok_or_else(|| Error::Malformed("the sections of relocations overlap".into()))?;
             for relocation in relocations {
-                let offset = relocation.r_offset.get(LE).wrapping_sub(address) as usize;
+                let target = relocation.r_offset.get(LE);
+                let last_below = parts.partition_point(|part| part.0 <= target).saturating_sub(1);
+                let (address, bytes) = &mut parts[last_below];
+                let offset = target.wrapping_sub(*address) as usize;
                 let Some(place) = bytes.get_mut(offset..).and_then(|rest| rest.first_chunk_mut())
                 else {
                     continue;
@@ -114,7 +144,7 @@ impl<'a> Elf<'a> {
                 *place = symbol.wrapping_add_signed(relocation.r_addend.get(LE)).to_le_bytes();
             }
         }
-        Ok(bytes)
+        Ok(parts.into_iter().flat_map(|(_, bytes)| bytes).collect())
     }
 
     fn named(&self, entries: Vec<Entry>) -> Result<Vec<NamedEntry<'a>>, Error> {

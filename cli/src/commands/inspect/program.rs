@@ -1,12 +1,13 @@
 //! The device images and the entry table of a program that clang built.
 
+use std::env;
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::Context;
 use serde::Serialize;
 use tenon_formats::image;
-use tenon_formats::offload::{self, Binary, NamedEntry, Program, Role};
+use tenon_formats::offload::{self, Binary, NamedEntry, Program, Role, Runnable};
 use tenon_loader::{Code, Discovery, Reason};
 
 use super::field;
@@ -27,9 +28,12 @@ struct Image {
     triple: String,
     architecture: Option<String>,
     size: usize,
-    /// The accepted plugins whose manifests list the format. Only a plugin's own code can say
+    /// The plugins that the OpenMP library would offer it to. Only a plugin's own code can say
     /// whether one of its devices has the architecture.
     plugins: Vec<String>,
+    /// Why the OpenMP library offers it to none, whatever is installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refusal: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -75,16 +79,29 @@ pub fn read(path: &Path, no_plugin: &Reason) -> anyhow::Result<Option<Result<Rep
 impl Image {
     fn new(binary: &Binary<'_>, installed: &Discovery) -> Self {
         let format = image::identify(binary.image).map(image::Format::name);
-        let manifests = installed.accepted().filter_map(|plugin| plugin.manifest.as_ref());
-        let takers = manifests.filter(|it| it.formats.iter().any(|name| Some(&**name) == format));
+        let judged = Runnable::judge(binary.image);
         Self {
             format,
             triple: binary.triple.to_string(),
             architecture: Some(binary.architecture.to_string()).filter(|it| !it.is_empty()),
             size: binary.image.len(),
-            plugins: takers.map(|manifest| manifest.name.clone()).collect(),
+            plugins: judged.as_ref().map_or(Vec::new(), |&image| takers(image, installed)),
+            refusal: judged.err().map(|why| why.to_string()),
         }
     }
+}
+
+/// The plugins whose manifests list an image's format, as the environment picks and orders them.
+fn takers(image: Runnable, installed: &Discovery) -> Vec<String> {
+    let manifests = installed.accepted().filter_map(|plugin| plugin.manifest.as_ref());
+    let listing = manifests.filter(|it| image.is_offered_to(it.formats.iter().map(|it| &**it)));
+    let mut names: Vec<_> = listing.map(|manifest| manifest.name.clone()).collect();
+    let picked = offload::plugin_names(&env::var(offload::PLUGINS_VARIABLE).unwrap_or_default());
+    if !picked.is_empty() {
+        names.retain(|name| picked.contains(name));
+        names.sort_by_key(|name| picked.iter().position(|it| it == name));
+    }
+    names
 }
 
 impl Entry {
@@ -108,8 +125,11 @@ impl Report {
             field(&format!("image {index}"), format_args!("{format}, {} bytes", image.size));
             field("triple", &image.triple);
             image.architecture.iter().for_each(|it| field("architecture", it));
-            let takers = image.plugins.join(", ");
-            field("taken by", if takers.is_empty() { "no installed plugin" } else { &takers });
+            match (&image.refusal, &*image.plugins) {
+                (Some(why), _) => field("refused", why),
+                (None, []) => field("taken by", "no installed plugin"),
+                (None, takers) => field("taken by", takers.join(", ")),
+            }
         }
         outln!();
         field("entries", self.entries.len());
