@@ -50,6 +50,13 @@ int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
     return 0;
 }
 
+/* No address is given twice, and none has memory behind it. */
+int cuMemAlloc_v2(uint64_t *address, size_t size) {
+    static uint64_t next = (uint64_t)1 << 48;
+    *address = __atomic_fetch_add(&next, (size + 511) / 512 * 512, __ATOMIC_RELAXED);
+    return 0;
+}
+
 int cuCtxSetCurrent(void *context) {
     current = context;
     return 0;
@@ -83,7 +90,6 @@ GIVES(cuDeviceGet, int, 0)
 GIVES(cuCtxGetDevice, int, 0)
 GIVES(cuDeviceTotalMem_v2, size_t, (size_t)1 << 30)
 GIVES(cuCtxGetLimit, size_t, 1024)
-GIVES(cuMemAlloc_v2, uint64_t, 1 << 20)
 GIVES(cuThreadExchangeStreamCaptureMode, int, 0)
 GIVES(cuCtxGetCurrent, void *, current)
 GIVES(cuDevicePrimaryCtxRetain, void *, &object)

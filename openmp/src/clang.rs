@@ -1,7 +1,7 @@
 //! The structures that clang 16 to 22 pass.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::slice;
+use std::{ptr, slice};
 
 /// Where a construct is in the source.
 #[derive(Debug)]
@@ -42,7 +42,7 @@ impl Span {
 #[derive(Debug)]
 #[repr(C)]
 pub struct DeviceImage {
-    /// An offload binary from clang 16; from later ones, what is inside it.
+    /// An offload binary from clang 16 and 17; from later ones, what is inside it.
     pub bytes: Span,
     /// The same as the descriptor's.
     entries: Span,
@@ -74,14 +74,28 @@ pub struct Lists {
     pub mappers: *const Option<Mapper>,
 }
 
-/// Clang 16's argument block.
+impl Lists {
+    /// Lists with no names and no mappers.
+    pub fn plain(
+        bases: *mut usize,
+        begins: *const usize,
+        sizes: *const usize,
+        types: *const u64,
+    ) -> Self {
+        Self { bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() }
+    }
+}
+
+/// The argument block of clang 16 to 18.
 pub const ARGUMENTS_2: u32 = 2;
 /// Laid out as version 2, for kernels that take a pointer to a GPU's launch environment first.
+/// Those from clang 18 take one too, which only their image can tell.
 pub const ARGUMENTS_3: u32 = 3;
 
-/// The flags that ask nothing of us: `nowait`, which libomp has seen to, and what to do when there
-/// is too little team-private memory, none of which is asked for.
-pub const HARMLESS_LAUNCH_FLAGS: u64 = 0b1101;
+/// The launch flag of a `nowait` region.
+pub const NOWAIT: u64 = 1;
+/// That flag, and two that say what device code does when there is too little team-private memory.
+pub const KNOWN_LAUNCH_FLAGS: u64 = NOWAIT | 0b1100;
 
 /// The argument block of a target region.
 #[derive(Debug)]
@@ -90,11 +104,12 @@ pub struct KernelArguments {
     pub version: u32,
     pub count: u32,
     pub lists: Lists,
-    trip_count: u64,
+    /// The iterations of the loop that is spread over the teams, or 0.
+    pub trip_count: u64,
     pub flags: u64,
-    /// The region's own code passes these on to libomp.
-    teams: [u32; 3],
-    thread_limit: [u32; 3],
+    /// The clauses, or 0. On a CPU, the region's own code passes them on to libomp.
+    pub teams: [u32; 3],
+    pub thread_limit: [u32; 3],
     pub team_memory: u32,
 }
 

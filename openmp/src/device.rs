@@ -1,72 +1,139 @@
-//! The devices, numbered as OpenMP numbers them.
+//! One device, and its data environment.
 
-use std::ffi::{CString, c_int};
-use std::sync::atomic::AtomicU64;
+use std::ffi::{CStr, CString, c_int};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use tenon_abi::{CAP_HOST_POINTERS, DEVICE_CPU, DeviceInfo, PLATFORM_DRIVERLESS, status};
+use tenon_capi_client::{self as client, Error, Event};
 use tenon_openmp_mapping::Table;
 
-use crate::once::Race;
-use crate::policy::{self, Offload};
+use crate::context::Context;
+use crate::kernel::Kernels;
+use crate::locked::LockedMemory;
+use crate::once::{Once, Race};
 use crate::pool::Pool;
-use crate::report::warn;
-use crate::tenon;
+use crate::{clang, policy};
 
-static DEVICES: Race<Vec<Device>> = Race::new();
-
-/// A device and its data environment. It lasts as long as the process, so that destructors and
-/// exit handlers can offload, in whatever order they run.
+/// It lasts as long as the process, so that destructors and exit handlers can use it in any order.
 #[derive(Debug)]
 pub struct Device {
     pub number: c_int,
-    /// The host's number, which is the number of devices.
-    pub host: c_int,
-    pub handle: tenon::Device,
-    /// The product's name.
-    pub kind: CString,
+    pub handle: client::Device,
+    pub plugin: CString,
+    pub info: DeviceInfo,
     /// What `omp_get_uid_from_device` gives.
     pub uid: CString,
+    /// A vendor's driver is beneath it, which exit and `fork` take away.
+    pub has_driver: bool,
     pub table: Table,
     pub pool: Pool,
+    pub kernels: Kernels,
+    pub locked: LockedMemory,
     /// How far it has caught up with the registered libraries.
     pub generation: AtomicU64,
+    /// Whether a tool has been told of it.
+    pub announced: Once,
+    /// Some construct has had to wait for storage that another was filling.
+    pub contended: AtomicBool,
+    /// Events that no construct is using. None is destroyed, since a thread may still wait for it.
+    pub spare_events: Mutex<Vec<Event>>,
+    /// Looked for once an image is loaded.
+    pub context: Race<Option<Context>>,
+    /// Why it can no longer be used.
+    gone: Race<Error>,
 }
 
-/// The devices, for which the runtime and the CPU plugin are started at the first call.
+/// A device that a plugin offers, before it has a number.
+#[derive(Debug)]
+pub struct Offer {
+    pub handle: client::Device,
+    pub plugin: CString,
+    /// Its place among the plugin's devices.
+    pub index: usize,
+    pub info: DeviceInfo,
+    pub has_driver: bool,
+}
+
+impl Offer {
+    pub fn new(plugin: &CStr, index: usize, handle: client::Device) -> client::Result<Self> {
+        let has_driver = handle.platform()?.flags & PLATFORM_DRIVERLESS == 0;
+        Ok(Self { handle, plugin: plugin.into(), index, info: handle.describe()?, has_driver })
+    }
+}
+
+/// Whether a device's kernels can use any address of the host's.
 #[inline]
-pub fn all() -> &'static [Device] {
-    DEVICES.get().unwrap_or_else(start)
+pub fn reaches_host(info: &DeviceInfo) -> bool {
+    info.capabilities & CAP_HOST_POINTERS != 0
 }
 
-/// The devices, if anything has asked for them yet.
-pub fn started() -> &'static [Device] {
-    DEVICES.get().map_or(&[], |devices| devices)
-}
-
-#[cold]
-fn start() -> &'static Vec<Device> {
-    let found = if policy::offload() == Offload::Disabled { Ok(Vec::new()) } else { find() };
-    DEVICES.publish(found.unwrap_or_else(|why| {
-        warn(format_args!("there is no device to offload to: {why}"));
-        Vec::new()
-    }))
-}
-
-fn find() -> tenon::Result<Vec<Device>> {
-    let handles = tenon::cpu_devices()?;
-    let host = handles.len() as c_int;
-    let device = |(number, handle): (c_int, tenon::Device)| {
-        let info = handle.describe()?;
-        let name = info.name.iter().map(|&byte| byte as u8).take_while(|&byte| byte != 0);
-        Ok(Device {
+impl Device {
+    pub fn new(number: c_int, Offer { handle, plugin, index, info, has_driver }: Offer) -> Self {
+        let uid = match info.uuid {
+            uuid if uuid == [0; 16] || info.kind == DEVICE_CPU => index.to_string(),
+            uuid => format!("{:032x}", u128::from_be_bytes(uuid)),
+        };
+        Self {
             number,
-            host,
             handle,
-            kind: CString::new(name.collect::<Vec<_>>()).unwrap_or_default(),
-            uid: CString::new(format!("cpu-{number}")).unwrap_or_default(),
+            uid: CString::new(format!("{}-{uid}", plugin.to_string_lossy())).unwrap_or_default(),
+            plugin,
+            has_driver,
             table: Table::default(),
-            pool: Pool::new(handle, info.alignment as usize),
+            pool: Pool::new(handle, &info),
+            info,
+            kernels: Kernels::default(),
+            locked: LockedMemory::default(),
             generation: AtomicU64::new(0),
-        })
-    };
-    (0..).zip(handles).map(device).collect()
+            announced: Once::default(),
+            contended: AtomicBool::new(false),
+            spare_events: Mutex::default(),
+            context: Race::new(),
+            gone: Race::new(),
+        }
+    }
+
+    pub fn architecture(&self) -> &CStr {
+        // SAFETY: the runtime terminates the text.
+        unsafe { clang::text(self.info.architecture.as_ptr()) }
+    }
+
+    /// Whether a construct's work goes on a stream. On a CPU that would only add a handover to
+    /// another thread.
+    #[inline]
+    pub fn uses_streams(&self) -> bool {
+        self.info.kind != DEVICE_CPU
+    }
+
+    /// Whether storage that is not mapped is used where it is.
+    #[inline]
+    pub fn shares_memory(&self) -> bool {
+        policy::requires_shared_memory() && reaches_host(&self.info)
+    }
+
+    pub fn note_contention(&self) {
+        if !self.contended.load(Relaxed) {
+            self.contended.store(true, Relaxed);
+        }
+    }
+
+    /// Gives a failure's message, and notes if it means that exit or `fork` has taken the device.
+    #[cold]
+    pub fn failed(&self, error: Error) -> String {
+        if matches!(error.status, status::UNINITIALIZED | status::FORKED) {
+            self.gone.publish(error.clone());
+        }
+        error.message
+    }
+
+    /// Why the device can no longer be used, if a call has shown that.
+    #[inline]
+    pub fn gone(&self) -> Option<&'static str> {
+        self.gone.get().map(|error| &*error.message)
+    }
+
+    pub fn is_gone_at_exit(&self) -> bool {
+        self.gone.get().is_some_and(|error| error.status == status::UNINITIALIZED)
+    }
 }

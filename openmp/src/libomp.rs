@@ -3,8 +3,8 @@
 //! It is found in the process and not linked, so that building needs no LLVM and any version of it
 //! serves. A program that was linked `--as-needed` may have none.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::OnceLock;
 use std::{env, mem, ptr};
 
 use crate::clang::Ident;
@@ -31,6 +31,8 @@ type List = *const Dependence;
 struct Libomp {
     default_device: unsafe extern "C" fn() -> c_int,
     thread_number: unsafe extern "C" fn(&Ident) -> i32,
+    /// Null for a thread that has no task.
+    task_handle: Option<unsafe extern "C" fn(i32) -> *mut c_void>,
     allocate_task: unsafe extern "C" fn(&Ident, i32, i32, usize, usize, TaskEntry) -> *mut Task,
     start_task: unsafe extern "C" fn(&Ident, i32, *mut Task, i32, List, i32, List) -> i32,
     wait_for: unsafe extern "C" fn(&Ident, i32, i32, List, i32, List),
@@ -59,6 +61,7 @@ pub fn connect() {
             Some(Libomp {
                 default_device: function(c"omp_get_default_device")?,
                 thread_number: function(c"__kmpc_global_thread_num")?,
+                task_handle: function(c"__kmpc_omp_get_target_async_handle_ptr"),
                 allocate_task: function(c"__kmpc_omp_task_alloc")?,
                 start_task: function(c"__kmpc_omp_task_with_deps")?,
                 wait_for: function(c"__kmpc_omp_wait_deps")?,
@@ -74,14 +77,37 @@ pub fn connect() {
 }
 
 /// The calling task's `default-device-var`.
+///
+/// A worker that libomp has let go has no task, and asking would crash. It still runs the
+/// destructors of its thread-local objects, which get the default device that it last had.
 #[inline]
 pub fn default_device() -> c_int {
-    static INITIAL: OnceLock<c_int> = OnceLock::new();
-    let initial = || env::var("OMP_DEFAULT_DEVICE").ok()?.trim().parse().ok();
-    match LIBOMP.get() {
-        // SAFETY: it has no preconditions.
-        Some(libomp) => unsafe { (libomp.default_device)() },
-        None => *INITIAL.get_or_init(|| initial().unwrap_or(0)),
+    thread_local!(static LATEST: Cell<Option<c_int>> = const { Cell::new(None) });
+    match LIBOMP.get().filter(|libomp| libomp.has_task()) {
+        Some(libomp) => {
+            // SAFETY: the thread has a task.
+            let device = unsafe { (libomp.default_device)() };
+            LATEST.set(Some(device));
+            device
+        }
+        None => LATEST.get().unwrap_or_else(initial_default_device),
+    }
+}
+
+#[cold]
+fn initial_default_device() -> c_int {
+    static INITIAL: Race<c_int> = Race::new();
+    let stated = || env::var("OMP_DEFAULT_DEVICE").ok()?.trim().parse().ok();
+    *INITIAL.get_or_init(|| stated().unwrap_or(0))
+}
+
+impl Libomp {
+    #[inline]
+    fn has_task(&self) -> bool {
+        // SAFETY: it takes the calling thread's number.
+        let handle_of =
+            |ask: unsafe extern "C" fn(i32) -> _| unsafe { ask((self.thread_number)(&NOWHERE)) };
+        self.task_handle.map(handle_of).is_none_or(|handle: *mut c_void| !handle.is_null())
     }
 }
 
@@ -98,7 +124,9 @@ pub unsafe fn dependences_in(objects: &[List]) -> Vec<Dependence> {
 /// Waits for the sibling tasks that a task with these dependences would wait for.
 pub fn wait_for(dependences: &[Dependence]) {
     // Without libomp there are no tasks.
-    let Some(libomp) = LIBOMP.get().filter(|_| !dependences.is_empty()) else { return };
+    let Some(libomp) = LIBOMP.get().filter(|it| !dependences.is_empty() && it.has_task()) else {
+        return;
+    };
     // A copy, since libomp merges repeated items in place.
     let mut list = dependences.to_vec();
     // SAFETY: the list has the stated length.
@@ -117,7 +145,7 @@ pub fn spawn(mut dependences: Vec<Dependence>, work: Box<dyn FnOnce() + Send>) {
         work();
         0
     }
-    let Some(libomp) = LIBOMP.get() else { return work() };
+    let Some(libomp) = LIBOMP.get().filter(|libomp| libomp.has_task()) else { return work() };
     let (count, list) = (dependences.len() as i32, dependences.as_mut_ptr());
     // SAFETY: the task is allocated with room for our part, and the list has the stated length.
     unsafe {

@@ -15,7 +15,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Debug)]
 pub struct Race<T>(AtomicPtr<T>);
 
-impl<T: Sync> Race<T> {
+impl<T: Sync + 'static> Race<T> {
     pub const fn new() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
@@ -24,6 +24,16 @@ impl<T: Sync> Race<T> {
     pub fn get(&self) -> Option<&'static T> {
         // SAFETY: the pointer is null or to a box that is never freed.
         unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    #[inline]
+    pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &'static T {
+        self.get().unwrap_or_else(|| self.publish(make()))
+    }
+
+    /// Replaces the value. The old one is kept, since other threads may be reading it.
+    pub fn replace(&self, value: T) {
+        self.0.store(Box::into_raw(Box::new(value)), Release);
     }
 
     #[cold]
@@ -50,10 +60,6 @@ const DONE: u64 = 1;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Once {
-    pub const fn new() -> Self {
-        Self(AtomicU64::new(NEW))
-    }
-
     pub fn is_done(&self) -> bool {
         self.0.load(Acquire) == DONE
     }

@@ -2,9 +2,9 @@
 
 use std::env;
 use std::fmt::Display;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::once::Race;
 use crate::report::{fatal, warn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub enum Offload {
 }
 
 pub fn offload() -> Offload {
-    static OFFLOAD: OnceLock<Offload> = OnceLock::new();
+    static OFFLOAD: Race<Offload> = Race::new();
     *OFFLOAD.get_or_init(|| {
         let value = env::var_os("OMP_TARGET_OFFLOAD").unwrap_or_default();
         match &*value.to_string_lossy().trim().to_ascii_lowercase() {
@@ -72,6 +72,6 @@ pub fn requirements_are_met() -> bool {
 }
 
 #[inline]
-pub fn memory_is_shared() -> bool {
+pub fn requires_shared_memory() -> bool {
     REQUIRED.load(Relaxed) & UNIFIED_SHARED_MEMORY != 0
 }

@@ -1,80 +1,174 @@
 //! Device storage for mapped and private items.
 //!
 //! The runtime's allocator updates a table that every thread reads, so each thread keeps a few of
-//! the blocks that it has freed, by size.
+//! the small blocks that it has freed, by size. A GPU's allocator is far slower still, so there the
+//! threads also share a reserve of blocks of any size.
 
+use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Range;
+use std::sync::Mutex;
 
-use tenon_abi::MEMORY_DEVICE;
+use tenon_abi::{DEVICE_CPU, DeviceInfo, MEMORY_DEVICE, status};
+use tenon_capi_client::{Device, Result};
 use tenon_openmp_mapping::PerThread;
 
-use crate::tenon;
+use crate::once::lock;
+use crate::settings;
 
 /// Two cache lines, so that threads' blocks never share one.
 const SMALLEST: usize = 128;
-const LARGEST: usize = 1 << 20;
-const SIZES: usize = (LARGEST / SMALLEST).ilog2() as usize + 1;
+const LARGEST_SMALL: usize = 1 << 20;
+const SIZES: usize = (LARGEST_SMALL / SMALLEST).ilog2() as usize + 1;
 /// A thread keeps this many bytes of each size, or `KEPT_BLOCKS` if that is more: 11 MiB in all.
 const KEPT_BYTES: usize = 64 << 10;
 const KEPT_BLOCKS: usize = 4;
+/// The reserve holds at most this fraction of the device's memory.
+const RESERVE_DIVISOR: u64 = 16;
 
 #[derive(Debug)]
 pub struct Pool {
-    device: tenon::Device,
+    device: Device,
     /// An item is as far past a multiple of this on the device as on the host, which keeps a
     /// section or a member as aligned as the code that uses it assumes.
     alignment: usize,
+    /// A larger block has its exact size, and is not reused.
+    largest_kept: usize,
     kept: PerThread<[Vec<u64>; SIZES]>,
+    reserve: Mutex<Reserve>,
+    reserve_limit: usize,
 }
 
-/// The block that holds an item.
-struct Block {
-    padding: usize,
-    size: usize,
-    /// Which of a thread's lists it can be kept in.
-    list: Option<usize>,
+#[derive(Debug, Default)]
+struct Reserve {
+    by_size: BTreeMap<usize, Vec<u64>>,
+    bytes: usize,
+}
+
+/// Which of a thread's lists holds blocks of a size.
+#[inline]
+fn list(size: usize) -> Option<usize> {
+    (size <= LARGEST_SMALL).then(|| (size / SMALLEST).ilog2() as usize)
 }
 
 impl Pool {
-    pub fn new(device: tenon::Device, alignment: usize) -> Self {
-        Self { device, alignment, kept: PerThread::default() }
-    }
-
-    #[inline]
-    fn block(&self, host: &Range<usize>) -> Block {
-        let padding = host.start & (self.alignment - 1);
-        let size = padding + host.len();
-        if size > LARGEST {
-            return Block { padding, size, list: None };
-        }
-        let size = size.next_power_of_two().max(SMALLEST);
-        Block { padding, size, list: Some((size / SMALLEST).ilog2() as usize) }
-    }
-
-    #[inline]
-    pub fn allocate(&self, host: &Range<usize>) -> tenon::Result<u64> {
-        let block = self.block(host);
-        let start = match block.list.and_then(|list| self.kept.mine()[list].pop()) {
-            Some(start) => start,
-            None => self.device.allocate(MEMORY_DEVICE, block.size)?,
+    pub fn new(device: Device, info: &DeviceInfo) -> Self {
+        let settings = settings::get();
+        let reserve_limit = match info.kind {
+            DEVICE_CPU => 0,
+            _ => (info.memory_size / RESERVE_DIVISOR) as usize,
         };
-        Ok(start + block.padding as u64)
+        let largest_kept = match settings.largest_kept {
+            _ if settings.exact_storage => 0,
+            stated => reserve_limit.max(LARGEST_SMALL).min(stated.unwrap_or(u64::MAX) as usize),
+        };
+        let (kept, reserve) = (PerThread::default(), Mutex::default());
+        Self {
+            device,
+            alignment: info.alignment as usize,
+            largest_kept,
+            kept,
+            reserve,
+            reserve_limit,
+        }
+    }
+
+    /// The size of the block for so many bytes, if it is of a kind that is kept for reuse.
+    #[inline]
+    fn kept_size(&self, bytes: usize) -> Option<usize> {
+        match bytes {
+            _ if bytes > self.largest_kept => None,
+            ..=LARGEST_SMALL => Some(bytes.next_power_of_two().max(SMALLEST)),
+            // Eight sizes to each doubling, so that at most an eighth is wasted.
+            _ => Some(bytes.next_multiple_of(1 << (bytes.ilog2() - 3))),
+        }
+    }
+
+    /// Allocates for a host range that is a part of the array or struct at `base`.
+    #[inline]
+    pub fn allocate(&self, host: &Range<usize>, base: usize) -> Result<u64> {
+        // Padding would hide from a memory checker what is written just before an array.
+        let exact = self.largest_kept == 0 && base == host.start;
+        let padding = if exact { 0 } else { host.start & (self.alignment - 1) };
+        let size = self.kept_size(padding + host.len());
+        let start = match size.and_then(|size| self.take(size)) {
+            Some(start) => start,
+            None => self.allocate_apart(MEMORY_DEVICE, size.unwrap_or(padding + host.len()))?,
+        };
+        Ok(start + padding as u64)
+    }
+
+    #[inline]
+    fn take(&self, size: usize) -> Option<u64> {
+        let mine = list(size).and_then(|list| self.kept.mine()[list].pop());
+        if mine.is_some() || self.reserve_limit == 0 {
+            return mine;
+        }
+        lock(&self.reserve).take(size)
+    }
+
+    /// Allocates from the device itself. If that is full, it first gets back all that is kept.
+    pub fn allocate_apart(&self, kind: u32, size: usize) -> Result<u64> {
+        match self.device.allocate(kind, size) {
+            Err(error) if error.status == status::OUT_OF_MEMORY => {
+                self.empty()?;
+                self.device.allocate(kind, size)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Frees every block that is kept.
+    pub fn empty(&self) -> Result<()> {
+        let reserve = mem::take(&mut *lock(&self.reserve));
+        let lists: Vec<_> = self.kept.each().flat_map(|mut lists| mem::take(&mut *lists)).collect();
+        let mut blocks = reserve.by_size.into_values().chain(lists).flatten();
+        // SAFETY: nothing uses a block that is kept.
+        blocks.try_for_each(|start| unsafe { self.device.free(start) })
     }
 
     /// # Safety
-    /// `allocate` gave the address for the same range, and nothing uses it any more.
+    /// `allocate` gave the address for a range of this length, and nothing uses it any more.
     #[inline]
-    pub unsafe fn free(&self, host: &Range<usize>, address: u64) -> tenon::Result<()> {
-        let block = self.block(host);
-        let start = address - block.padding as u64;
-        if let Some(list) = block.list {
+    pub unsafe fn free(&self, length: usize, address: u64) -> Result<()> {
+        let padding = address as usize & (self.alignment - 1);
+        let start = address - padding as u64;
+        let size = self.kept_size(padding + length);
+        if let Some((size, list)) = size.zip(size.and_then(list)) {
             let kept = &mut self.kept.mine()[list];
-            if kept.len() < KEPT_BLOCKS || kept.len() * block.size < KEPT_BYTES {
+            if kept.len() < KEPT_BLOCKS || kept.len() * size < KEPT_BYTES {
                 kept.push(start);
                 return Ok(());
             }
         }
-        // SAFETY: the caller's promise.
-        unsafe { self.device.free(start) }
+        let unwanted = match size.filter(|&size| size <= self.reserve_limit) {
+            Some(size) => lock(&self.reserve).put(size, start, self.reserve_limit),
+            // SAFETY: the caller's promise.
+            None => return unsafe { self.device.free(start) },
+        };
+        // SAFETY: nothing uses a block that was kept.
+        unwanted.into_iter().try_for_each(|start| unsafe { self.device.free(start) })
+    }
+}
+
+impl Reserve {
+    fn take(&mut self, size: usize) -> Option<u64> {
+        self.by_size.get_mut(&size)?.pop().inspect(|_| self.bytes -= size)
+    }
+
+    /// Adds a block, and gives up the largest of the others until all fit within `limit`.
+    fn put(&mut self, size: usize, start: u64, limit: usize) -> Vec<u64> {
+        let mut unwanted = Vec::new();
+        for (&other, blocks) in self.by_size.iter_mut().rev() {
+            while self.bytes + size > limit
+                && let Some(block) = blocks.pop()
+            {
+                self.bytes -= other;
+                unwanted.push(block);
+            }
+        }
+        self.bytes += size;
+        self.by_size.entry(size).or_default().push(start);
+        unwanted
     }
 }

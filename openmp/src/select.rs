@@ -3,9 +3,11 @@
 use std::ffi::c_int;
 
 use crate::device::Device;
+use crate::library::Purpose;
 use crate::policy::{self, Offload};
-use crate::report::{Place, fatal};
-use crate::{libomp, registry};
+use crate::report::{fatal, warn};
+use crate::source::Place;
+use crate::{fork, libomp, registry};
 
 /// What clang passes when there is no `device` clause. To a routine it is `omp_initial_device`.
 const UNSTATED: i64 = -1;
@@ -19,24 +21,31 @@ pub fn count() -> c_int {
     registry::devices().len() as c_int
 }
 
-#[inline]
-fn ready(number: i64) -> Option<&'static Device> {
-    registry::devices().get(number as usize).inspect(|device| registry::prepare(device))
-}
-
 /// The device for a construct, or `None` if the construct is for the host.
 #[inline]
 pub fn for_construct(clause: i64, place: Place<'_>) -> Option<&'static Device> {
     let number = if clause == UNSTATED { libomp::default_device().into() } else { clause };
-    let device = ready(number);
-    if device.is_none() {
-        construct_has_no_device(number, place);
+    match registry::devices().get(number as usize) {
+        Some(device) if !fork::is_torn() => {
+            registry::prepare(device, Purpose::Construct);
+            Some(device)
+        }
+        found => {
+            construct_has_no_device(number, found.is_some(), place);
+            None
+        }
     }
-    device
 }
 
 #[cold]
-fn construct_has_no_device(number: i64, place: Place<'_>) {
+fn construct_has_no_device(number: i64, torn: bool, place: Place<'_>) {
+    if torn {
+        // Not an error even if offloading is mandatory, since the child must be able to exit.
+        let why = fork::TORN_REASON;
+        return warn(format_args!(
+            "{place}{why}, so it has no use of device {number} or of the data there; {ON_THE_HOST}"
+        ));
+    }
     if count() == 0 && policy::offload() == Offload::Mandatory {
         // The reason was given when it was found.
         policy::cannot_offload(format_args!("{place}there is no device"), ON_THE_HOST);
@@ -46,11 +55,24 @@ fn construct_has_no_device(number: i64, place: Place<'_>) {
     }
 }
 
-/// The device for a routine; `Ok(None)` is the host.
-pub fn for_routine(number: c_int) -> Result<Option<&'static Device>, String> {
-    match ready(number.into()) {
-        None => host_or_missing(number.into(), Place(None)).map(|()| None),
-        device => Ok(device),
+/// The device for a routine; the inner `None` is the host. For a number that means neither, the
+/// offload policy applies.
+pub fn for_routine(routine: &str, number: c_int) -> Option<Option<&'static Device>> {
+    match registry::devices().get(number as usize) {
+        Some(_) if fork::is_torn() => {
+            warn(format_args!("{routine}: {}; the call fails", fork::TORN_REASON));
+            None
+        }
+        Some(device) => {
+            registry::prepare(device, Purpose::Routine);
+            Some(Some(device))
+        }
+        None => host_or_missing(number.into(), Place(None))
+            .map_err(|why| {
+                policy::cannot_offload(format_args!("{routine}: {why}"), "the call fails")
+            })
+            .ok()
+            .map(|()| None),
     }
 }
 

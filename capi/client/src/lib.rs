@@ -9,6 +9,7 @@ mod device;
 mod error;
 mod memory;
 mod module;
+mod nvptx;
 mod stream;
 
 pub use device::{Plugin, accepted_plugins, devices, init, shutdown};

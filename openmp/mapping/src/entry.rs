@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
-use std::thread;
+use std::time::Duration;
+use std::{mem, thread};
 
 use crate::item::POINTER_SIZE;
 use crate::per_thread::lock;
-use crate::{Fault, MapType, Memory};
+use crate::{Fault, MapType, Marker, Memory, Summary};
 
 /// Why storage is on the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +19,9 @@ pub enum Origin {
     /// It is the base pointer of a mapped section. Before version 22, clang describes `map(p[:n])`
     /// and `map(p, p[:n])` alike, so the pointer is kept for as long as such sections are.
     BasePointer,
-    /// A `declare target` directive. References are not counted.
+    /// A `declare target` directive. Only `ompx_hold` references are counted.
     Declared,
-    /// `omp_target_associate_ptr`. References are not counted.
+    /// `omp_target_associate_ptr`. Only `ompx_hold` references are counted.
     Associated,
 }
 
@@ -31,6 +32,9 @@ impl Origin {
     }
 }
 
+pub(crate) const FILLED: u64 = 0;
+pub(crate) const FILLING: u64 = u64::MAX;
+
 /// Aligned so that neither its lock nor its `Arc`'s counters share a line with another entry's.
 #[derive(Debug)]
 #[repr(align(64))]
@@ -38,8 +42,9 @@ pub(crate) struct Entry {
     pub host: Range<usize>,
     /// The base address of the item that made it, if that is below the range; else the start.
     pub base: usize,
-    /// The construct that mapped it has yet to copy its members and attach its pointers.
-    pub filling: AtomicBool,
+    /// Whether the construct that mapped it has yet to copy its members and attach its pointers:
+    /// [`FILLED`], [`FILLING`], or the [`Marker`] after which it has.
+    pub filling: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -59,8 +64,36 @@ pub(crate) struct Mapping {
     pub origin: Origin,
     /// The ordinary references, and those with `ompx_hold`.
     pub references: [u64; 2],
+    /// The name of the item that made it.
+    pub name: usize,
+    pub early_copy: EarlyCopy,
     /// The host address of each attached pointer, and its value on the device.
     attached: BTreeMap<usize, u64>,
+}
+
+/// The copy back that a construct queues before it drops what it expects to be the last reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum EarlyCopy {
+    None,
+    Current,
+    /// Another construct has referred to the storage since, and may have changed it.
+    Outdated,
+}
+
+/// Pauses between looks at what another thread is about to do, for longer each time.
+#[derive(Default)]
+pub(crate) struct Backoff(u32);
+
+impl Backoff {
+    #[cold]
+    pub fn pause(&mut self) {
+        const YIELDS: u32 = 16;
+        self.0 = self.0.saturating_add(1);
+        match self.0.checked_sub(YIELDS) {
+            None => thread::yield_now(),
+            Some(naps) => thread::sleep(Duration::from_micros(naps.min(500).into())),
+        }
+    }
 }
 
 /// Which of the two reference counts an item changes.
@@ -71,7 +104,7 @@ pub(crate) fn counter(map: MapType) -> usize {
 
 impl Entry {
     pub fn vacant(host: Range<usize>, base: usize) -> Self {
-        Self { host, base, filling: AtomicBool::new(false), state: Mutex::new(State::Vacant) }
+        Self { host, base, filling: AtomicU64::new(FILLED), state: Mutex::new(State::Vacant) }
     }
 
     #[inline]
@@ -100,13 +133,34 @@ impl Entry {
         range.start.max(self.host.start)..range.end.min(self.host.end)
     }
 
+    /// The addresses below the start from which a pointer still matches this entry.
+    pub fn gap(&self) -> Range<usize> {
+        self.base..self.host.start
+    }
+
+    pub fn summary(&self, mapping: &Mapping) -> Summary {
+        let &Mapping { device, origin, references, name, .. } = mapping;
+        Summary { host: self.host.clone(), device, origin, references, name }
+    }
+
+    #[inline]
+    pub fn is_filled(&self) -> bool {
+        self.filling.load(Ordering::Acquire) == FILLED
+    }
+
     /// Returns once the storage has its initial contents.
     #[inline]
-    pub fn wait_until_filled(&self) {
-        while self.filling.load(Ordering::Acquire) {
-            // A long copy is made under the lock, so this sleeps through it.
+    pub fn wait_until_filled(&self, memory: &impl Memory) -> Result<(), Fault> {
+        let mut backoff = Backoff::default();
+        loop {
+            match self.filling.load(Ordering::Acquire) {
+                FILLED => return Ok(()),
+                FILLING => memory.wait_for(None)?,
+                marker => return memory.wait_for(Marker::new(marker)),
+            }
+            // A long copy that is not queued is made under the lock, so this sleeps through it.
             drop(self.lock());
-            thread::yield_now();
+            backoff.pause();
         }
     }
 
@@ -121,8 +175,21 @@ impl Entry {
 
 impl Mapping {
     #[inline]
-    pub fn new(host: usize, device: u64, origin: Origin) -> Self {
-        Self { host, device, origin, references: [0; 2], attached: BTreeMap::new() }
+    pub fn new(host: usize, device: u64, origin: Origin, name: usize) -> Self {
+        let (early_copy, attached) = (EarlyCopy::None, BTreeMap::new());
+        Self { host, device, origin, references: [0; 2], name, early_copy, attached }
+    }
+
+    /// Whether the mapping ends when it has these reference counts.
+    #[inline]
+    pub fn ends_at(&self, references: [u64; 2]) -> bool {
+        self.origin.is_counted() && references == [0; 2]
+    }
+
+    /// Notes that the early copy has finished, and says whether it gave the host the final value.
+    #[inline]
+    pub fn end_early_copy(&mut self) -> bool {
+        mem::replace(&mut self.early_copy, EarlyCopy::None) == EarlyCopy::Current
     }
 
     /// The device address for a host address, which as a base may lie outside the storage.
@@ -131,11 +198,12 @@ impl Mapping {
         self.device.wrapping_add(host.wrapping_sub(self.host) as u64)
     }
 
-    pub fn attach(&mut self, memory: &impl Memory, at: usize, value: u64) -> Result<(), Fault> {
+    /// Sets a pointer on the device, and says whether it had another value.
+    pub fn attach(&mut self, memory: &impl Memory, at: usize, value: u64) -> Result<bool, Fault> {
         if self.attached.insert(at, value) == Some(value) {
-            return Ok(());
+            return Ok(false);
         }
-        memory.write_pointer(self.translate(at), value)
+        memory.write_pointer(self.translate(at), value).map(|()| true)
     }
 
     /// Copies a range in the direction given, `TO` or `FROM`, but for its attached pointers.

@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::entry::Entry;
+use crate::gaps::Gaps;
 use crate::per_thread::ReadMostly;
 
 /// Vacant entries are swept out once they may outnumber the live ones by this many.
@@ -24,14 +25,12 @@ struct Places {
     by_end: BTreeMap<usize, Place>,
     /// How many entries the last sweep left.
     survivors: usize,
-    /// The furthest that any entry's base has been from its start.
-    reach: usize,
+    gaps: Gaps,
 }
 
 /// Repeats the entry's bounds, so that passing over it does not read a line that is being written.
 #[derive(Debug)]
 struct Place {
-    base: usize,
     start: usize,
     entry: Arc<Entry>,
 }
@@ -45,6 +44,27 @@ impl Places {
     #[inline]
     fn first_in(&self, range: &Range<usize>) -> Option<&Place> {
         self.ending_after(range.start).next().filter(|place| place.start < range.end)
+    }
+
+    /// Removes an entry, unless it is in use.
+    fn evict(&mut self, entry: &Entry) -> bool {
+        let evicted = entry.try_evict();
+        if evicted {
+            self.by_end.remove(&entry.host.end);
+            self.gaps.remove(entry.gap());
+        }
+        evicted
+    }
+
+    fn sweep(&mut self) {
+        self.by_end.retain(|_, Place { entry, .. }| {
+            let evicted = entry.try_evict();
+            if evicted {
+                self.gaps.remove(entry.gap());
+            }
+            !evicted
+        });
+        self.survivors = self.by_end.len();
     }
 }
 
@@ -62,14 +82,17 @@ impl Index {
         })
     }
 
-    /// The first entry past `above` that starts after `address` but has its base at or below it.
-    pub fn based_below(&self, address: usize, above: usize) -> Option<Arc<Entry>> {
+    /// An entry that starts after an address, but has its base at or below it.
+    pub fn based_below(&self, address: usize) -> Option<Arc<Entry>> {
         self.0.read(|places| {
-            let limit = address.saturating_add(places.reach);
-            let mut near = places.ending_after(above).take_while(|place| place.start <= limit);
-            let place = near.find(|place| (place.base..place.start).contains(&address))?;
-            Some(place.entry.clone())
+            let start = places.gaps.around(address)?;
+            places.ending_after(start).next().map(|place| place.entry.clone())
         })
+    }
+
+    /// Removes an entry if it is vacant, so that no later look-up has to pass over it.
+    pub fn evict(&self, entry: &Entry) {
+        self.0.write(|places| places.evict(entry));
     }
 
     /// Puts a vacant entry in place of those that overlap the range, unless one of them is in use.
@@ -77,18 +100,15 @@ impl Index {
         let entry = Arc::new(Entry::vacant(range.clone(), base));
         self.0.write(|places| {
             if places.by_end.len() >= 2 * places.survivors + SPARE_ENTRIES {
-                places.by_end.retain(|_, place| !place.entry.try_evict());
-                places.survivors = places.by_end.len();
+                places.sweep();
             }
-            while let Some(place) = places.first_in(&range) {
-                let end = place.entry.host.end;
-                if !place.entry.try_evict() {
+            while let Some(old) = places.first_in(&range).map(|place| place.entry.clone()) {
+                if !places.evict(&old) {
                     return;
                 }
-                places.by_end.remove(&end);
             }
-            places.reach = places.reach.max(range.start - base);
-            places.by_end.insert(range.end, Place { base, start: range.start, entry });
+            places.gaps.insert(entry.gap());
+            places.by_end.insert(range.end, Place { start: range.start, entry });
         });
     }
 }

@@ -6,13 +6,17 @@
 //! - A construct counts each piece of storage once, however many of its list items lie in it, as
 //!   the specification says. So members, mappers and aliases need no rules of their own.
 //! - Copies go around attached pointers. Neither side ever holds the other's address, even briefly.
+//! - A device may only queue its copies. A construct then waits once, at its end, and takes effect
+//!   for other threads as if each copy had been made at once.
 //! - Threads that map different storage write to no common cache line: each entry has its own
 //!   lock, and an unmapped entry keeps its place in the index for the next time.
 
 mod construct;
 mod entry;
+mod gaps;
 mod index;
 mod item;
+mod memory;
 mod per_thread;
 mod strided;
 mod table;
@@ -22,25 +26,10 @@ use std::ops::Range;
 pub use construct::Construct;
 pub use entry::Origin;
 pub use item::{Item, MapType};
-pub use per_thread::PerThread;
+pub use memory::{Change, Marker, Memory};
+pub use per_thread::{Counted, PerThread, ReadMostly, ThreadCount};
 pub use strided::Dimension;
 pub use table::{Summary, Table};
-
-/// The memories of the host and of one device.
-pub trait Memory {
-    /// Allocates device storage to correspond to a host range, which is not empty.
-    fn allocate(&self, host: Range<usize>) -> Result<u64, Fault>;
-    /// Frees what `allocate` gave for the same range.
-    fn free(&self, host: Range<usize>, device: u64) -> Result<(), Fault>;
-    /// Copies a host range to the device.
-    fn copy_to_device(&self, host: Range<usize>, device: u64) -> Result<(), Fault>;
-    /// Copies from the device to a host range.
-    fn copy_to_host(&self, host: Range<usize>, device: u64) -> Result<(), Fault>;
-    /// Reads a pointer that is stored on the host.
-    fn read_pointer(&self, host: usize) -> usize;
-    /// Stores a pointer on the device.
-    fn write_pointer(&self, device: u64, value: u64) -> Result<(), Fault>;
-}
 
 /// What went wrong with a list item.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +49,9 @@ pub enum Fault {
     /// The size is negative, or the storage would pass the end of the address space.
     #[error("its size is negative or too large")]
     Size,
+    /// An `ompx_hold` reference keeps it on the device.
+    #[error("a construct with `ompx_hold` still holds it")]
+    Held,
     /// The device failed.
     #[error("{0}")]
     Device(String),

@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
@@ -36,7 +36,7 @@ impl<T> PerThread<T> {
 
 /// A lock for which a reader takes only its own slot, and a writer every slot that has been used.
 #[derive(Debug, Default)]
-pub(crate) struct ReadMostly<T> {
+pub struct ReadMostly<T> {
     slots: PerThread<()>,
     /// The highest slot that a reader may be holding. It grows only under slot 0.
     highest: AtomicUsize,
@@ -47,6 +47,7 @@ pub(crate) struct ReadMostly<T> {
 unsafe impl<T: Send + Sync> Sync for ReadMostly<T> {}
 
 impl<T> ReadMostly<T> {
+    /// Reads the value.
     #[inline]
     pub fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
         let slot = slot();
@@ -59,12 +60,48 @@ impl<T> ReadMostly<T> {
         read(unsafe { &*self.value.get() })
     }
 
+    /// Changes the value, while every reader waits.
     pub fn write<R>(&self, write: impl FnOnce(&mut T) -> R) -> R {
         let mut slots = self.slots.each();
         let _first = slots.next();
         let _rest: SmallVec<[_; SLOTS]> = slots.take(self.highest.load(Relaxed)).collect();
         // SAFETY: every slot that a reader can hold is held, and no other comes into use meanwhile.
         write(unsafe { &mut *self.value.get() })
+    }
+}
+
+/// Counts the threads that are in some part of the code.
+#[derive(Debug)]
+pub struct ThreadCount([Padded<AtomicUsize>; SLOTS]);
+
+/// One thread's part in a [`ThreadCount`], until it is dropped.
+#[derive(Debug)]
+pub struct Counted<'a>(&'a AtomicUsize);
+
+impl ThreadCount {
+    /// No thread.
+    pub const fn zero() -> Self {
+        Self([const { Padded(AtomicUsize::new(0)) }; SLOTS])
+    }
+
+    /// Counts the calling thread.
+    #[inline]
+    pub fn enter(&self) -> Counted<'_> {
+        let count = &self.0[slot()].0;
+        count.fetch_add(1, SeqCst);
+        Counted(count)
+    }
+
+    /// Whether no thread is counted.
+    pub fn is_zero(&self) -> bool {
+        self.0.iter().all(|count| count.0.load(SeqCst) == 0)
+    }
+}
+
+impl Drop for Counted<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Release);
     }
 }
 

@@ -5,7 +5,11 @@ use std::sync::Arc;
 
 use crate::entry::{Entry, Mapping, State};
 use crate::index::Index;
-use crate::{Error, Fault, Item, MapType, Memory, Origin};
+use crate::item::Role;
+use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
+
+/// A look-up passes over this many vacant entries, and evicts any more that it meets.
+const PASSED_OVER: usize = 8;
 
 /// The storage that is present on one device. Any thread may use it.
 #[derive(Debug, Default)]
@@ -24,6 +28,8 @@ pub struct Summary {
     pub origin: Origin,
     /// The ordinary references, and those with `ompx_hold`.
     pub references: [u64; 2],
+    /// The name of the item that made it.
+    pub name: usize,
 }
 
 impl Table {
@@ -32,20 +38,45 @@ impl Table {
         self.first_live(host..host.saturating_add(1), |_, mapping| mapping.translate(host))
     }
 
-    /// Everything that is present, by host address.
-    pub fn summaries(&self) -> Vec<Summary> {
-        let summary = |entry: Arc<Entry>| match *entry.lock() {
-            State::Live(Mapping { device, origin, references, .. }) => {
-                Some(Summary { host: entry.host.clone(), device, origin, references })
+    /// Whether a region would find any of an item on the device.
+    pub fn holds(&self, item: &Item) -> bool {
+        let overlaps = |range| self.first_live(range, |_, _| ()).is_some();
+        match item.role() {
+            Role::Literal | Role::Private | Role::Attach => false,
+            Role::Storage => item.range().is_ok_and(overlaps),
+            Role::Pointer | Role::Translate | Role::Capture => {
+                item.range().is_ok_and(overlaps)
+                    || self.translate_by_extension(item.begin, item.begin).is_some()
             }
+        }
+    }
+
+    /// Everything that is present, by host address.
+    pub fn summaries(&self) -> impl Iterator<Item = Summary> {
+        self.index.overlapping(0..usize::MAX).filter_map(|entry| match &*entry.lock() {
+            State::Live(mapping) => Some(entry.summary(mapping)),
             _ => None,
-        };
-        self.index.overlapping(0..usize::MAX).filter_map(summary).collect()
+        })
+    }
+
+    /// Replaces the name of everything that is present.
+    pub fn rename(&self, mut new_name: impl FnMut(usize) -> usize) {
+        for entry in self.index.overlapping(0..usize::MAX) {
+            if let State::Live(mapping) = &mut *entry.lock() {
+                mapping.name = new_name(mapping.name);
+            }
+        }
     }
 
     /// Makes device storage that the caller owns correspond to a range, until it is unbound.
     /// Repeating a binding has no effect; any other overlap with present storage is a fault.
-    pub fn bind(&self, host: Range<usize>, device: u64, origin: Origin) -> Result<(), Fault> {
+    pub fn bind(
+        &self,
+        host: Range<usize>,
+        device: u64,
+        origin: Origin,
+        name: usize,
+    ) -> Result<(), Fault> {
         if host.is_empty() {
             return Err(Fault::Size);
         }
@@ -57,22 +88,33 @@ impl Table {
             }
             State::Live(_) => Err(Fault::Overlap(entry.host.clone())),
             _ => {
-                *state = State::Live(Mapping::new(host.start, device, origin));
+                *state = State::Live(Mapping::new(host.start, device, origin, name));
                 Ok(())
             }
         })
     }
 
-    /// Ends the binding that starts at `host`, if `chosen` accepts its origin and device address,
-    /// and gives that address.
-    pub fn unbind(&self, host: usize, chosen: impl FnOnce(Origin, u64) -> bool) -> Option<u64> {
-        let entry = self.index.overlapping(host..host.saturating_add(1)).next()?;
+    /// Ends the binding that starts at `host`, if `chosen` accepts it, and says whether it did.
+    /// Associated storage that is held stays.
+    pub fn unbind(
+        &self,
+        host: usize,
+        chosen: impl FnOnce(&Summary) -> bool,
+    ) -> Result<bool, Fault> {
+        let Some(entry) = self.index.overlapping(host..host.saturating_add(1)).next() else {
+            return Ok(false);
+        };
         let mut state = entry.lock();
-        let State::Live(Mapping { device, origin, .. }) = *state else { return None };
-        (entry.host.start == host && !origin.is_counted() && chosen(origin, device)).then(|| {
-            *state = State::Vacant;
-            device
-        })
+        let State::Live(mapping) = &*state else { return Ok(false) };
+        let found = entry.summary(mapping);
+        if found.host.start != host || found.origin.is_counted() || !chosen(&found) {
+            return Ok(false);
+        }
+        if found.origin == Origin::Associated && found.references != [0; 2] {
+            return Err(Fault::Held);
+        }
+        *state = State::Vacant;
+        Ok(true)
     }
 
     /// Drops all that overlaps a range and is not declared, with no copy: its host storage is gone.
@@ -83,23 +125,26 @@ impl Table {
         })
     }
 
-    /// `target update`: copies whatever part of an item is present. When memory is `shared`, what
-    /// is not mapped counts as present, and needs no copy.
+    /// `target update`: copies an item if all of it is present. When memory is `shared`, what is not
+    /// mapped counts as present, and needs no copy. The caller finishes what is queued.
     pub fn update(&self, memory: &impl Memory, item: &Item, shared: bool) -> Result<(), Error> {
         let range = item.range()?;
-        let copies = item.size != 0 && item.map.has(MapType::TO | MapType::FROM);
-        let mut missing = range.len();
-        for entry in self.index.overlapping(range.clone()) {
-            entry.wait_until_filled();
-            if let State::Live(mapping) = &*entry.lock() {
-                let part = entry.clip(&range);
-                missing = missing.saturating_sub(part.len());
-                if copies {
-                    mapping.copy(memory, item.map, part).map_err(|fault| item.error(fault))?;
-                }
+        memory.set_name(item.name);
+        let copy = |entry: Arc<Entry>| {
+            entry.wait_until_filled(memory)?;
+            let State::Live(mapping) = &*entry.lock() else { return Ok(false) };
+            if !entry.contains(&range) {
+                memory.report(Change::Missed, || entry.summary(mapping));
+                return Ok(false);
             }
-        }
-        if missing != 0 && item.map.has(MapType::PRESENT) && !shared {
+            if item.size != 0 && item.map.has(MapType::TO | MapType::FROM) {
+                mapping.copy(memory, item.map, range.clone())?;
+            }
+            Ok(true)
+        };
+        let found = self.first_live(range.clone(), |entry, _| entry.clone());
+        let present = found.map_or(Ok(false), copy).map_err(|fault| item.error(fault))?;
+        if !present && item.map.has(MapType::PRESENT) && !shared {
             return Err(item.error(Fault::NotPresent));
         }
         Ok(())
@@ -113,11 +158,14 @@ impl Table {
         action: impl FnOnce(&Arc<Entry>, &mut Mapping) -> R,
     ) -> Option<R> {
         'search: loop {
-            for entry in self.index.overlapping(range.clone()) {
+            for (passed, entry) in self.index.overlapping(range.clone()).enumerate() {
                 match &mut *entry.lock() {
                     State::Live(mapping) => return Some(action(&entry, mapping)),
                     State::Vacant => {}
                     State::Evicted => continue 'search,
+                }
+                if passed >= PASSED_OVER {
+                    self.index.evict(&entry);
                 }
             }
             return None;
@@ -153,13 +201,12 @@ impl Table {
     /// Translates `base` by the mapping whose extended range holds `address`: a pointer to an
     /// array matches a mapped section that starts further in.
     pub(crate) fn translate_by_extension(&self, address: usize, base: usize) -> Option<u64> {
-        let mut above = address;
         loop {
-            let entry = self.index.based_below(address, above)?;
+            let entry = self.index.based_below(address)?;
             if let State::Live(mapping) = &*entry.lock() {
                 return Some(mapping.translate(base));
             }
-            above = entry.host.end;
+            self.index.evict(&entry);
         }
     }
 }

@@ -1,93 +1,13 @@
 //! The routines that copy and fill memory on any device.
 
 use std::ffi::c_int;
-use std::ptr;
 
-use tenon_abi::MEMORY_DEVICE;
-use tenon_openmp_mapping::Memory;
-
-use super::routines::{FAILURE, SUCCESS, device, status, watched};
-use crate::device::Device;
+use super::{FAILURE, SUCCESS, status};
+use crate::clang;
 use crate::libomp::{self, Dependence};
-use crate::ompt::Operation;
-use crate::report::warn;
-use crate::{clang, policy, registry};
+use crate::location::Location;
 
-/// A copy between two devices passes through the host in pieces of this size.
-const PIECE: usize = 1 << 20;
 const MAX_DIMENSIONS: c_int = 64;
-
-/// An address on a device, or on the host.
-#[derive(Clone, Copy)]
-struct Location(Option<&'static Device>, usize);
-
-impl Location {
-    fn new(routine: &str, pointer: usize, number: c_int) -> Option<Self> {
-        let device = device(routine, number)?;
-        if pointer == 0 {
-            status(routine, Err("a pointer is null".into()));
-            return None;
-        }
-        // A device pointer need not be to the device's memory: a region may have called `malloc`,
-        // or memory may be shared or pinned. On the CPU device, that is the process's own memory.
-        let holds = |it: &&Device| it.handle.kind_of(pointer as u64, 0) == Some(MEMORY_DEVICE);
-        let holder = device.filter(holds);
-        if device.is_some()
-            && holder.is_none()
-            && !policy::memory_is_shared()
-            && let Some(other) = registry::devices().iter().find(holds)
-        {
-            let owner = other.number;
-            warn(format_args!(
-                "{routine}: memory of device {owner} was given as device {number}'s"
-            ));
-            return Some(Self(Some(other), pointer));
-        }
-        Some(Self(holder, pointer))
-    }
-
-    fn plus(self, offset: usize) -> Self {
-        Self(self.0, self.1.wrapping_add(offset))
-    }
-}
-
-/// # Safety
-/// Each range that is on the host is valid. So too for [`Transfer::run`].
-unsafe fn copy(to: Location, from: Location, length: usize) -> Result<(), String> {
-    let host = |at: usize| at.checked_add(length).map(|end| at..end).ok_or("the size is too large");
-    // SAFETY: the caller's promise.
-    unsafe {
-        match (to, from) {
-            _ if length == 0 => Ok(()),
-            (Location(None, to), Location(None, from)) => {
-                ptr::copy(from as *const u8, to as *mut u8, length);
-                Ok(())
-            }
-            (Location(Some(device), to), Location(None, from)) => {
-                let from = host(from)?;
-                watched(device, |it| it.copy_to_device(from, to as u64)).map_err(|e| e.to_string())
-            }
-            (Location(None, to), Location(Some(device), from)) => {
-                let to = host(to)?;
-                watched(device, |it| it.copy_to_host(to, from as u64)).map_err(|e| e.to_string())
-            }
-            (Location(Some(a), to), Location(Some(b), from)) if ptr::eq(a, b) => watched(a, |it| {
-                let sides = (it.on_device(from as u64), it.on_device(to as u64));
-                let copy = || a.handle.copy_within(to as u64, from as u64, length);
-                it.observed(Operation::FromDevice, sides, length, copy)
-            }),
-            _ => {
-                let mut buffer = vec![0_u8; length.min(PIECE)];
-                let between = Location(None, buffer.as_mut_ptr() as usize);
-                (0..length).step_by(PIECE).try_for_each(|done| {
-                    let piece = PIECE.min(length - done);
-                    copy(between, from.plus(done), piece)?;
-                    copy(to.plus(done), between, piece)
-                })
-            }
-        }
-    }
-}
 
 /// A copy whose arguments have been checked and taken.
 struct Transfer {
@@ -114,9 +34,8 @@ impl Transfer {
         length: usize,
         sides: [(usize, usize, c_int); 2],
     ) -> Option<Self> {
-        let [to, from] = sides.map(|(pointer, offset, number)| {
-            Some(Location::new(routine, pointer, number)?.plus(offset))
-        });
+        let [to, from] =
+            sides.map(|(pointer, offset, number)| Location::new(routine, pointer, offset, number));
         Some(Self { routine, to: to?, from: from?, row: length, outer: Vec::new() })
     }
 
@@ -135,9 +54,9 @@ impl Transfer {
         let list = |start| unsafe { clang::array(start, count) };
         let volume = list(volume);
         let [to, from] = sides.map(|side| {
-            let start = Location::new(routine, side.pointer, side.device)?;
             let laid_out = lay_out(element, volume, list(side.offsets), list(side.dimensions));
-            laid_out.map_err(refuse).ok().map(|(offset, pitches)| (start.plus(offset), pitches))
+            let (offset, pitches) = laid_out.map_err(refuse).ok()?;
+            Some((Location::new(routine, side.pointer, offset, side.device)?, pitches))
         });
         let ((to, to_pitches), (from, from_pitches)) = (to?, from?);
         let (row, outer) = volume.split_last()?;
@@ -145,6 +64,8 @@ impl Transfer {
         Some(Self { routine, to, from, row: row * element, outer: outer.collect() })
     }
 
+    /// # Safety
+    /// As for [`Location::copy_from`].
     unsafe fn run(self) -> c_int {
         // SAFETY: the caller's promise.
         status(self.routine, unsafe { self.rows(self.to, self.from, &self.outer) })
@@ -158,8 +79,16 @@ impl Transfer {
     ) -> Result<(), String> {
         // SAFETY: the caller's promise.
         unsafe {
+            let at_once = match *outer {
+                [rows] => to.copy_rows_from(from, self.row, [[1, 0, 0], rows]),
+                [slices, rows] => to.copy_rows_from(from, self.row, [slices, rows]),
+                _ => None,
+            };
+            if let Some(copied) = at_once {
+                return copied;
+            }
             let [[count, to_pitch, from_pitch], inner @ ..] = outer else {
-                return copy(to, from, self.row);
+                return to.copy_from(from, self.row);
             };
             (0..*count).try_for_each(|index| {
                 self.rows(to.plus(index * to_pitch), from.plus(index * from_pitch), inner)
@@ -283,22 +212,6 @@ rectangular!(omp_target_memcpy_rect() => |it| it.run());
 rectangular!(omp_target_memcpy_rect_async(count: c_int, objects: *const *const Dependence)
     => |it| later(count, objects, move || it.run()));
 
-/// # Safety
-/// The range is valid if it is on the host.
-unsafe fn fill(
-    routine: &str,
-    Location(device, start): Location,
-    value: u8,
-    length: usize,
-) -> c_int {
-    let Some(device) = device else {
-        // SAFETY: the caller's promise.
-        unsafe { ptr::write_bytes(start as *mut u8, value, length) };
-        return SUCCESS;
-    };
-    status(routine, device.handle.fill(start as u64, value, length))
-}
-
 #[unsafe(no_mangle)]
 unsafe extern "C" fn omp_target_memset(
     to: usize,
@@ -307,9 +220,9 @@ unsafe extern "C" fn omp_target_memset(
     number: c_int,
 ) -> usize {
     const ROUTINE: &str = "omp_target_memset";
-    if let Some(start) = (length != 0).then(|| Location::new(ROUTINE, to, number)).flatten() {
+    if let Some(start) = (length != 0).then(|| Location::new(ROUTINE, to, 0, number)).flatten() {
         // SAFETY: the caller passes a valid range.
-        unsafe { fill(ROUTINE, start, value as u8, length) };
+        status(ROUTINE, unsafe { start.fill(value as u8, length) });
     }
     to
 }
@@ -324,9 +237,9 @@ unsafe extern "C" fn omp_target_memset_async(
     objects: *const *const Dependence,
 ) -> usize {
     const ROUTINE: &str = "omp_target_memset_async";
-    if let Some(start) = Location::new(ROUTINE, to, number) {
+    if let Some(start) = Location::new(ROUTINE, to, 0, number) {
         // SAFETY: the caller passes depend objects, and a range that lasts until the task has run.
-        unsafe { later(count, objects, move || fill(ROUTINE, start, value as u8, length)) };
+        unsafe { later(count, objects, move || status(ROUTINE, start.fill(value as u8, length))) };
     }
     to
 }

@@ -1,7 +1,9 @@
 //! Registration, and explicit init and deinit.
 
 use crate::clang::Descriptor;
-use crate::{policy, registry};
+use crate::library::Purpose;
+use crate::policy::{self, Offload};
+use crate::{discovery, fork, registry};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __tgt_register_lib(descriptor: &Descriptor) {
@@ -14,7 +16,7 @@ extern "C" fn __tgt_unregister_lib(descriptor: *const Descriptor) {
     registry::unregister(descriptor);
 }
 
-/// Clang 16 calls this for each file. Later ones put an entry in the table.
+/// Clang 16 to 18 call this for each file. Later ones put an entry in the table.
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_register_requires(clauses: u64) {
     policy::require(clauses);
@@ -31,8 +33,16 @@ extern "C" fn __tgt_rtl_deinit() {
     registry::deinit();
 }
 
-/// Does now what each device's first use would do.
+/// Starts every plugin, whatever images there are, and does what each device's first use would do.
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_init_all_rtls() {
-    registry::devices().iter().for_each(registry::prepare);
+    if policy::offload() == Offload::Disabled || fork::is_torn() {
+        return;
+    }
+    let _busy = fork::busy();
+    registry::connect();
+    // Those that take the images come first.
+    registry::devices();
+    discovery::add_every_device();
+    registry::devices().iter().for_each(|device| registry::prepare(device, Purpose::Routine));
 }

@@ -1,47 +1,56 @@
 //! `target`.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 
 use smallvec::SmallVec;
-use tenon_openmp_mapping::{Construct, Error, Item, MapType};
+use tenon_abi::LaunchDesc;
+use tenon_capi_client as client;
+use tenon_openmp_mapping::{Construct, Error, Fault, Item, MapType, Memory, Summary};
 
 use crate::arguments::Items;
-use crate::clang::{ARGUMENTS_2, ARGUMENTS_3, HARMLESS_LAUNCH_FLAGS, Ident, KernelArguments};
+use crate::clang::{ARGUMENTS_2, ARGUMENTS_3, Ident, KNOWN_LAUNCH_FLAGS, KernelArguments, NOWAIT};
 use crate::device::Device;
+use crate::kernel::{self, Kernel};
 use crate::memory::Access;
 use crate::ompt::{Kind, Scope};
-use crate::report::{Place, fatal};
+use crate::report::{fatal, warn};
 use crate::select::{self, ON_THE_HOST};
-use crate::{policy, tenon};
+use crate::source::Place;
+use crate::{fork, info, policy, settings};
 
 const OFFLOADED: c_int = 0;
 /// The program then runs the region on the host.
-const NOT_OFFLOADED: c_int = -1;
+pub(super) const NOT_OFFLOADED: c_int = -1;
+
+/// What a GPU's kernel gets for a launch environment if it needs none. Null would mean the host.
+const NO_ENVIRONMENT: u64 = u64::MAX;
+/// A launch environment is two counters and the address of a reduction's buffer, which follows it
+/// at this distance.
+const BUFFER_OFFSET: usize = 256;
 
 /// With `nowait`, this is called from a task of libomp's, so it always runs the region to its end.
+/// Such tasks have threads of their own, and overlap.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tgt_target_kernel(
+pub(super) unsafe extern "C" fn __tgt_target_kernel(
     place: Option<&Ident>,
     device: i64,
     teams: i32,
     _thread_limit: i32,
-    entry: *const c_void,
+    entry: usize,
     arguments: *const KernelArguments,
 ) -> c_int {
     let place = Place(place);
     let Some(device) = select::for_construct(device, place) else { return NOT_OFFLOADED };
     // SAFETY: the compiler made the block.
-    let outcome = unsafe { known(arguments) }.and_then(|arguments| {
-        let scope = Scope::construct(Kind::Region, device.number);
-        // A region without `teams` has -1, and one that leaves their number open has 0.
-        let teams = u32::try_from(teams).unwrap_or(1);
-        let region = Region { place, device, scope: scope.as_deref(), teams, entry, arguments };
-        // SAFETY: the compiler made the block for this entry.
-        unsafe { region.run() }
-    });
-    let Err(why) = outcome else { return OFFLOADED };
-    policy::cannot_offload(format_args!("{place}cannot offload a region: {why}"), ON_THE_HOST);
-    NOT_OFFLOADED
+    let arguments = match unsafe { known(arguments) } {
+        Ok(arguments) => arguments,
+        Err(why) => return refuse(place, &why),
+    };
+    // A region without `teams` has -1, and one that leaves their number open has 0.
+    let teams = u32::try_from(teams).unwrap_or(1);
+    let region = Region { place, device, teams, entry, arguments };
+    // SAFETY: the compiler made the block for this entry.
+    unsafe { region.run().map_or_else(|why| region.fall_back(&why), |()| OFFLOADED) }
 }
 
 /// # Safety
@@ -55,88 +64,175 @@ unsafe fn known<'a>(arguments: *const KernelArguments) -> Result<&'a KernelArgum
     }
     // SAFETY: both versions have this layout.
     let arguments = unsafe { &*arguments };
-    match (arguments.flags & !HARMLESS_LAUNCH_FLAGS, arguments.team_memory) {
-        (0, 0) => Ok(arguments),
-        (0, bytes) => Err(format!("it asks for {bytes} bytes of dynamic team-private memory")),
-        (flags, _) => Err(format!("its argument block has the unknown flags {flags:#x}")),
+    match arguments.flags & !KNOWN_LAUNCH_FLAGS {
+        0 => Ok(arguments),
+        flags => Err(format!("its argument block has the unknown flags {flags:#x}")),
     }
+}
+
+#[cold]
+fn refuse(place: Place<'_>, why: &str) -> c_int {
+    policy::cannot_offload(format_args!("{place}cannot offload a region: {why}"), ON_THE_HOST);
+    NOT_OFFLOADED
 }
 
 struct Region<'a> {
     place: Place<'a>,
     device: &'a Device,
-    scope: Option<&'a Scope>,
     teams: u32,
-    entry: *const c_void,
+    entry: usize,
     arguments: &'a KernelArguments,
 }
 
 impl Region<'_> {
+    /// Runs the region, or says why its kernel did not start.
+    ///
     /// # Safety
     /// The arguments are those that the compiler made for the entry. So too for the other methods.
     #[inline]
-    unsafe fn run(&self) -> tenon::Result<()> {
+    unsafe fn run(&self) -> Result<(), String> {
+        let (device, arguments) = (self.device, self.arguments);
+        let busy = fork::busy();
         // SAFETY: the caller's promise.
-        unsafe {
-            if self.arguments.count == 0 {
-                return self.launch(self.leading_words());
+        let kernel = unsafe { device.kernels.get(device, self.entry, arguments) }?;
+        drop(busy);
+        if kernel.gpu.is_none() && arguments.team_memory != 0 {
+            warn(format_args!("{}this device has no dynamic team-private memory", self.place));
+        }
+        let scope = Scope::construct(Kind::Region, device.number);
+        // SAFETY: the caller's promise.
+        let mut access = unsafe { Access::blocking(device, scope.as_deref()) };
+        access
+            .lease(Kind::Region, self.place, arguments.flags & NOWAIT != 0)
+            .map_err(|it| it.to_string())?;
+
+        let is_plain_call = arguments.count == 0 && kernel.gpu.is_none() && !access.is_queued();
+        // SAFETY: the caller's promise.
+        let launched = unsafe {
+            if is_plain_call && !info::wants(info::CONSTRUCTS | info::TABLES) {
+                self.launch(&access, &kernel, if kernel.takes_environment { &[0] } else { &[] })
+            } else {
+                self.map_and_launch(&access, &kernel).unwrap_or_else(|error| {
+                    access.construct_failed(error);
+                    Ok(())
+                })
             }
-            let outcome = self.map_and_launch();
-            outcome.unwrap_or_else(|error| self.place.mapping_failed(self.device.number, error))
-        }
+        };
+        launched.map_err(|error| device.failed(error))
     }
 
-    #[inline]
-    fn leading_words(&self) -> &'static [u64] {
-        if self.arguments.version == ARGUMENTS_3 { &[0] } else { &[] }
-    }
-
-    #[inline]
-    unsafe fn launch(&self, words: &[u64]) -> tenon::Result<()> {
-        // SAFETY: the caller's promise.
-        let launch = || unsafe { self.device.handle.launch(self.entry, words) };
-        match self.scope {
-            None => launch(),
-            Some(scope) => scope.submit(self.teams, launch),
-        }
-    }
-
+    /// Gives how the launch went, unless something else has failed.
     #[inline(never)]
-    unsafe fn map_and_launch(&self) -> Result<tenon::Result<()>, Error> {
+    unsafe fn map_and_launch(
+        &self,
+        access: &Access<'_>,
+        kernel: &Kernel,
+    ) -> Result<client::Result<()>, Error> {
         let mut items = Items::new();
         // SAFETY: the caller's promise.
-        let access = unsafe {
-            self.arguments.lists.expand(self.arguments.count as usize, &mut items)?;
-            Access::new(self.device, self.scope)
-        };
-        let mut construct = Construct::new(&self.device.table, &access, policy::memory_is_shared());
+        unsafe { self.arguments.lists.expand(self.arguments.count as usize, &mut items) }?;
+        access.tell_of_items(&items);
+        let busy = fork::busy();
+        let mut construct = Construct::new(&self.device.table, access, self.device.shares_memory());
         construct.enter(&mut items)?;
+        let of_no_item = |fault| Item::default().error(fault);
+        let environment = self.make_environment(access, kernel).map_err(of_no_item)?;
+        drop(busy);
 
         let mut words = SmallVec::<[u64; 32]>::new();
-        words.extend_from_slice(self.leading_words());
+        if kernel.takes_environment {
+            let none = if kernel.gpu.is_some() { NO_ENVIRONMENT } else { 0 };
+            words.push(environment.map_or(none, |(address, _)| address));
+        }
         for item in items.iter().filter(|item| item.map.has(MapType::ARGUMENT)) {
             // A pointer to storage that is not mapped keeps its value.
             words.push(item.translated.unwrap_or_else(|| construct.host_base(item) as u64));
         }
         // SAFETY: the caller's promise.
-        let launched = unsafe { self.launch(&words) };
-        if let Err(why) = &launched {
-            self.allow_fallback(why, construct.already_present(&items));
+        let launched = unsafe { self.launch(access, kernel, &words) };
+        if launched.is_err() {
             items.iter_mut().for_each(|item| item.map = item.map.without(MapType::FROM));
         }
+
+        let _busy = fork::busy();
         construct.leave(&items)?;
+        if let Some((address, size)) = environment {
+            // SAFETY: the kernel has finished.
+            let freed = unsafe { self.device.pool.free(size, address) };
+            freed.map_err(|error| of_no_item(Fault::Device(self.device.failed(error))))?;
+        }
+        if info::wants(info::TABLES) {
+            info::print(self.device, self.place, info::table(self.device));
+        }
         Ok(launched)
     }
 
-    /// On the host, a region would miss what the device holds, and a later copy would undo it.
+    /// The address and the size of a launch environment, if the kernel reduces across teams.
+    #[inline]
+    fn make_environment(
+        &self,
+        access: &Access<'_>,
+        kernel: &Kernel,
+    ) -> Result<Option<(u64, usize)>, Fault> {
+        let Some(gpu) = kernel.gpu.filter(|gpu| gpu.reduction_size != 0) else { return Ok(None) };
+        let size = BUFFER_OFFSET + gpu.reduction_size as usize;
+        let address = self.device.pool.allocate(&(0..size), 0);
+        let address = address.map_err(|error| Fault::Device(self.device.failed(error)))?;
+        access.write_words(address, &[0, address + BUFFER_OFFSET as u64])?;
+        Ok(Some((address, size)))
+    }
+
+    #[inline]
+    unsafe fn launch(
+        &self,
+        access: &Access<'_>,
+        kernel: &Kernel,
+        words: &[u64],
+    ) -> client::Result<()> {
+        let (args, args_size) = (words.as_ptr().cast(), size_of_val(words) as u32);
+        let mut desc =
+            LaunchDesc { grid: [1; 3], block: [1; 3], args, args_size, ..Default::default() };
+        if let Some(gpu) = &kernel.gpu {
+            (desc.grid, desc.block) = gpu.shape(self.teams, self.arguments);
+            desc.shared_size = self.arguments.team_memory.max(settings::get().shared_size);
+        }
+        if info::wants(info::LAUNCHES) {
+            info::launch(self.device, self.place, kernel, &desc);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { access.launch(kernel, self.teams, &desc) }
+    }
+
+    /// Has the region run on the host, unless it would miss what the device holds, or a later copy
+    /// would undo it.
     #[cold]
-    fn allow_fallback(&self, why: &str, present: Option<&Item>) {
-        if let Some(Item { begin, .. }) = present {
+    unsafe fn fall_back(&self, why: &str) -> c_int {
+        let (place, number) = (self.place, self.device.number);
+        if self.device.is_gone_at_exit() {
+            warn(format_args!(
+                "{place}device {number} is gone, with the data there: {why}; {ON_THE_HOST}"
+            ));
+            return NOT_OFFLOADED;
+        }
+        let _busy = fork::busy();
+        let mut items = Items::new();
+        // SAFETY: the caller's promise. After a faulty item, those before it are still checked.
+        _ = unsafe { self.arguments.lists.expand(self.arguments.count as usize, &mut items) };
+        let table = &self.device.table;
+        let listed = items.iter().find(|item| table.holds(item)).map(|item| item.begin);
+        // A region does not list the `declare target` variables that it uses, nor where they lead.
+        let through_variables = || {
+            let libraries = kernel::libraries_with(self.entry);
+            let library = libraries.iter().find(|library| library.has_variables())?;
+            let at_risk = |it: &Summary| it.origin.is_counted() || library.declares(it.host.start);
+            table.summaries().find(at_risk).map(|it| it.host.start)
+        };
+        if let Some(address) = listed.or_else(through_variables) {
             fatal(format_args!(
-                "{}cannot offload a region: {why}; nor can it run on the host, since its data at \
-                 {begin:#x} is on device {}",
-                self.place, self.device.number
+                "{place}cannot offload a region: {why}; nor can it run on the host, since data that \
+                 it may use, at {address:#x}, is on device {number}"
             ));
         }
+        refuse(place, why)
     }
 }

@@ -1,45 +1,20 @@
-//! Device queries, and the routines that allocate and associate device memory.
+//! Device queries, and the routines that look into a data environment or associate memory with it.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::fmt::Write;
+use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 
-use tenon_abi::{MEMORY_DEVICE, MEMORY_PINNED};
-use tenon_openmp_mapping::{Origin, Summary};
+use tenon_openmp_mapping::Origin;
 
+use super::{FAILURE, status};
 use crate::device::Device;
-use crate::memory::Access;
-use crate::ompt::{Operation, Scope};
-use crate::report::{self, warn};
-use crate::{clang, policy, registry, select};
-
-pub(super) const SUCCESS: c_int = 0;
-pub(super) const FAILURE: c_int = -1;
+use crate::memory::{Access, watched};
+use crate::ompt::Operation;
+use crate::report::{self, PREFIX};
+use crate::select::{self, for_routine as device};
+use crate::{clang, fork, info, registry};
 
 const HOST_UID: &CStr = c"host";
 const INVALID_DEVICE: c_int = -2;
-
-/// The device with a number; the inner `None` is the host. For a number that means neither, the
-/// offload policy applies.
-pub(super) fn device(routine: &str, number: c_int) -> Option<Option<&'static Device>> {
-    let refuse = |why| policy::cannot_offload(format_args!("{routine}: {why}"), "the call fails");
-    select::for_routine(number).map_err(refuse).ok()
-}
-
-/// What a routine returns, with a warning that says why if it fails.
-pub(super) fn status(routine: &str, outcome: Result<(), String>) -> c_int {
-    outcome.map_err(|why| warn(format_args!("{routine}: {why}"))).map_or(FAILURE, |()| SUCCESS)
-}
-
-/// Runs `work` with a tool watching, if there is one.
-///
-/// # Safety
-/// As for [`Access::new`].
-pub(super) unsafe fn watched<R>(device: &Device, work: impl FnOnce(&Access<'_>) -> R) -> R {
-    let scope = Scope::routine();
-    // SAFETY: the caller's promise.
-    work(&unsafe { Access::new(device, scope.as_deref()) })
-}
 
 /// Programs call libomp's device queries. It answers by calling this or, failing that, the next
 /// `omp_get_num_devices`, which is ours only if we were loaded after it.
@@ -77,66 +52,9 @@ unsafe extern "C" fn omp_get_device_from_uid(uid: *const c_char) -> c_int {
     uids.position(|known| known == uid).map_or(INVALID_DEVICE, |number| number as c_int)
 }
 
-fn allocate(routine: &str, kind: u32, size: usize, number: c_int) -> *mut c_void {
-    match device(routine, number).filter(|_| size != 0) {
-        None => ptr::null_mut(),
-        // SAFETY: it has no preconditions.
-        Some(None) => unsafe { libc::malloc(size) },
-        Some(Some(device)) => {
-            let allocate = || device.handle.allocate(kind, size);
-            // SAFETY: no host memory is touched.
-            let address =
-                unsafe { watched(device, |it| it.observed_allocation(&(0..size), allocate)) };
-            address.map_err(|why| warn(format_args!("{routine}: {why}"))).unwrap_or(0) as _
-        }
-    }
-}
-
-/// # Safety
-/// The pointer is null, or came from `allocate` for this device and is no longer in use.
-unsafe fn free(routine: &str, pointer: *mut c_void, number: c_int) {
-    if pointer.is_null() {
-        return;
-    }
-    let address = pointer as u64;
-    // SAFETY: the caller's promise.
-    unsafe {
-        match device(routine, number) {
-            None => {}
-            Some(None) => libc::free(pointer),
-            Some(Some(device)) => {
-                let free = || device.handle.free(address);
-                status(routine, watched(device, |it| it.observed_deletion(address, free)));
-            }
-        }
-    }
-}
-
-macro_rules! allocators {
-    ($($allocate:ident, $free:ident: $kind:expr;)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $allocate(size: usize, number: c_int) -> *mut c_void {
-            allocate(stringify!($allocate), $kind, size, number)
-        }
-
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $free(pointer: *mut c_void, number: c_int) {
-            // SAFETY: the specification demands the same of the caller.
-            unsafe { free(stringify!($free), pointer, number) }
-        }
-    )*};
-}
-
-// Libomp looks for the `llvm_` ones, which stand behind its allocators for target memory.
-allocators! {
-    omp_target_alloc, omp_target_free: MEMORY_DEVICE;
-    llvm_omp_target_alloc_device, llvm_omp_target_free_device: MEMORY_DEVICE;
-    llvm_omp_target_alloc_host, llvm_omp_target_free_host: MEMORY_PINNED;
-    llvm_omp_target_alloc_shared, llvm_omp_target_free_shared: MEMORY_PINNED;
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn omp_target_is_present(host: usize, number: c_int) -> c_int {
+    let _busy = fork::busy();
     let present = |device: &Device| device.table.device_address(host).is_some();
     let device = device("omp_target_is_present", number);
     (host != 0 && device.is_some_and(|device| device.is_none_or(present))).into()
@@ -144,14 +62,14 @@ extern "C" fn omp_target_is_present(host: usize, number: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_target_is_accessible(start: u64, size: usize, number: c_int) -> c_int {
-    let reaches =
-        |it: &Device| policy::memory_is_shared() || it.handle.kind_of(start, size).is_some();
+    let reaches = |it: &Device| it.shares_memory() || it.handle.find(start, size).is_some();
     let device = device("omp_target_is_accessible", number);
     (start != 0 && device.is_some_and(|device| device.is_none_or(reaches))).into()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_mapped_ptr(host: usize, number: c_int) -> u64 {
+    let _busy = fork::busy();
     match device("omp_get_mapped_ptr", number) {
         None => 0,
         Some(None) => host as u64,
@@ -169,14 +87,15 @@ extern "C" fn omp_target_associate_ptr(
 ) -> c_int {
     const ROUTINE: &str = "omp_target_associate_ptr";
     let Some(device) = device(ROUTINE, number) else { return FAILURE };
+    let _busy = fork::busy();
     let associate = || {
         let device = device.ok_or("the device is the host")?;
         let end = host.checked_add(size).filter(|_| host != 0 && storage != 0 && size != 0);
         let end = end.ok_or("a pointer is null, or the size is 0 or too large")?;
         let address = storage.wrapping_add(offset);
-        let bind = || device.table.bind(host..end, address, Origin::Associated);
+        let bind = || device.table.bind(host..end, address, Origin::Associated, 0);
         let observe = |access: &Access<'_>| {
-            let sides = (access.on_host(host), access.on_device(address));
+            let sides = || (access.on_host(host), access.on_device(address));
             access.observed(Operation::Associate, sides, size, bind)
         };
         // SAFETY: no host memory is touched.
@@ -191,14 +110,16 @@ extern "C" fn omp_target_associate_ptr(
 extern "C" fn omp_target_disassociate_ptr(host: usize, number: c_int) -> c_int {
     const ROUTINE: &str = "omp_target_disassociate_ptr";
     let Some(device) = device(ROUTINE, number) else { return FAILURE };
+    let _busy = fork::busy();
     let disassociate = || {
         let device = device.ok_or("the device is the host")?;
-        let unbind = || match device.table.unbind(host, |origin, _| origin == Origin::Associated) {
-            Some(_) => Ok(()),
-            None => Err(format!("{host:#x} was not associated by omp_target_associate_ptr")),
+        let unbind = || match device.table.unbind(host, |it| it.origin == Origin::Associated) {
+            Ok(true) => Ok(()),
+            Err(fault) => Err(format!("{host:#x} stays associated: {fault}")),
+            Ok(false) => Err(format!("{host:#x} was not associated by omp_target_associate_ptr")),
         };
         let observe = |access: &Access<'_>| {
-            let sides = (access.on_host(host), access.on_device(0));
+            let sides = || (access.on_host(host), access.on_device(0));
             access.observed(Operation::Disassociate, sides, 0, unbind)
         };
         // SAFETY: no host memory is touched.
@@ -210,18 +131,27 @@ extern "C" fn omp_target_disassociate_ptr(host: usize, number: c_int) -> c_int {
 /// Prints what is present on each device.
 #[unsafe(no_mangle)]
 extern "C" fn ompx_dump_mapping_tables() {
-    let mut text = String::new();
-    for Device { number, table, .. } in registry::devices() {
-        for Summary { host, device, origin, references: [count, held] } in table.summaries() {
-            let why = match origin {
-                Origin::Declared => "declare target".into(),
-                Origin::Associated => "associated".into(),
-                Origin::Mapped | Origin::BasePointer => format!("{count} references, {held} held"),
-            };
-            let (start, size) = (host.start, host.len());
-            let _ =
-                writeln!(text, "device {number}: {start:#x} -> {device:#x}, {size} bytes, {why}");
-        }
+    let _busy = fork::busy();
+    for device in registry::devices().iter().filter(|_| !fork::is_torn()) {
+        report::print(&format!("{PREFIX} device {}: {}\n", device.number, info::table(device)));
     }
-    report::print(&text);
+}
+
+/// Replaces the value of `LIBOMPTARGET_INFO`.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_set_info_flag(bits: u32) {
+    registry::connect();
+    info::set(bits);
+}
+
+/// Describes a device on standard output, and says whether there is one.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_print_device_info(number: i64) -> c_int {
+    let number = c_int::try_from(number).unwrap_or(c_int::MAX);
+    let Some(Some(device)) = device("__tgt_print_device_info", number) else { return 0 };
+    let text = info::description(device);
+    // Through the C library, so that it keeps its place among the program's own output.
+    // SAFETY: the format takes a length and that many bytes.
+    unsafe { libc::printf(c"%.*s".as_ptr(), text.len() as c_int, text.as_ptr()) };
+    1
 }

@@ -11,9 +11,10 @@ use std::{mem, ptr};
 
 pub use scope::{Kind, Operation, Scope, Side};
 
-use crate::libomp;
+use crate::device::Device;
 use crate::once::Race;
 use crate::report::warn;
+use crate::{discovery, fork, libomp};
 
 const DEVICE_INITIALIZE: c_int = 12;
 const DEVICE_FINALIZE: c_int = 13;
@@ -88,8 +89,12 @@ pub fn connect() {
         }
         1
     }
-    // Once the tool has ended, libomp says that it has no callbacks.
-    extern "C" fn finalize(_data: *mut u64) {}
+    /// The last chance to tell the tool anything: after this, libomp says that it has no callbacks.
+    extern "C" fn finalize(_data: *mut u64) {
+        if !fork::is_torn() {
+            discovery::known().iter().for_each(|device| finalize_device(device));
+        }
+    }
     static CLIENT: Client = Client { initialize, finalize, data: 0 };
 
     // SAFETY: that is its signature. It only calls the client's functions, now and at exit.
@@ -107,24 +112,37 @@ pub fn has_tool() -> bool {
     TOOL.get().is_some()
 }
 
-pub fn device_initialized(number: c_int, kind: &CStr, handle: *mut c_void) {
+/// Tells the tool of the devices at the first use of one. As on LLVM, a tool that listens for their
+/// initialisation hears of all of them at once; otherwise only the used one is later finalised.
+pub fn initialize_devices(used: &Device) {
+    let Some(tool) = TOOL.get() else { return };
+    // SAFETY: the callback is not called.
+    let listens = unsafe { tool.callback::<Lookup>(DEVICE_INITIALIZE) }.is_some();
+    for device in discovery::known().iter().filter(|it| listens || it.number == used.number) {
+        if !device.announced.run(|| initialize_device(tool, device)) {
+            warn("the OMPT tool is still initialising a device on another thread; not waiting");
+        }
+    }
+}
+
+fn initialize_device(tool: &Tool, device: &Device) {
     /// There is no tracing interface, but tools call this without checking it for null.
     extern "C" fn no_entry_points(_name: *const c_char) -> *const c_void {
         ptr::null()
     }
-    let Some(tool) = TOOL.get() else { return };
     tell!(tool, DEVICE_INITIALIZE,
-        number => c_int,
-        kind.as_ptr() => *const c_char,
-        handle => *mut c_void,
+        device.number => c_int,
+        device.info.name.as_ptr() => *const c_char,
+        device.handle.0.cast() => *mut c_void,
         no_entry_points => Lookup,
         ptr::null() => *const c_char,
     );
 }
 
-pub fn device_finalized(number: c_int) {
-    let Some(tool) = TOOL.get() else { return };
-    tell!(tool, DEVICE_FINALIZE, number => c_int);
+/// Tells the tool that a device's use has ended, if it was told that it began.
+pub fn finalize_device(device: &Device) {
+    let Some(tool) = TOOL.get().filter(|_| device.announced.reset()) else { return };
+    tell!(tool, DEVICE_FINALIZE, device.number => c_int);
 }
 
 pub fn image_loaded(number: c_int, image: &[u8], module: u64) {

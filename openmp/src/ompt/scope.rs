@@ -26,6 +26,18 @@ pub enum Kind {
     Update = 4,
 }
 
+impl Kind {
+    /// `target data` is not told apart from the directives that do its two halves.
+    pub const fn directive(self) -> &'static str {
+        match self {
+            Self::Region => "target",
+            Self::EnterData => "target enter data",
+            Self::ExitData => "target exit data",
+            Self::Update => "target update",
+        }
+    }
+}
+
 /// `ompt_target_data_op_t`
 #[derive(Clone, Copy, Debug)]
 pub enum Operation {

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tenon_test_support::{Run, stage};
+use tenon_test_support::{Cc, Run, stage};
 
-use crate::toolchain::{CLANGS, isolated, library, program};
+use crate::toolchain::{CLANGS, FOR_THE_CPU, clang, isolated, library, program};
 
 fn inspect(file: &Path) -> Command {
     let mut command = isolated(&stage(&["cli"]).join("bin/tenon"));
@@ -53,6 +53,40 @@ fn a_plugin_that_the_policy_disables_takes_no_image() {
     fs::write(&policy, "[plugins.cpu]\nenabled = false\n").unwrap();
     let report = report(inspect(&library(22)).env("TENON_POLICY", policy), 0);
     assert_eq!(report["images"][0]["plugins"], json!([]));
+}
+
+#[test]
+fn the_environment_leaves_plugins_out_as_it_does_for_the_program() {
+    let report = report(inspect(&library(22)).env("TENON_OPENMP_PLUGINS", "cuda"), 0);
+    assert_eq!(report["images"][0]["plugins"], json!([]));
+}
+
+#[test]
+fn an_image_that_the_library_refuses_is_taken_by_none() {
+    let mut bytes = fs::read(library(22)).unwrap();
+    let image = 1 + bytes[1..].windows(4).position(|it| it == b"\x7fELF").unwrap();
+    bytes[image..][..4].copy_from_slice(b"BC\xc0\xde");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    let image = &report(&mut inspect(file.path()), 0)["images"][0];
+    assert_eq!(image["plugins"], json!([]));
+    assert!(image["refusal"].as_str().unwrap().contains("LLVM bitcode"), "{image}");
+}
+
+#[test]
+fn entries_are_found_after_each_linker_and_after_a_partial_link() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let object = clang(22, "gpu_library.c").args(["-fPIC", "-c"]).build(at("whole.o"));
+    let link = |input: &Path| Cc::with("clang-22").args(["-fopenmp", FOR_THE_CPU]).arg(input);
+    let with =
+        |linker| link(&object).arg(format!("--ld-path=/usr/bin/{linker}")).shared(at(linker));
+    let partial = link(&object).args(["-r", "-Qunused-arguments"]).build(at("partial.o"));
+    let partial = Cc::c().arg(partial).shared(at("partial"));
+    for file in ["ld.bfd", "ld.gold", "ld.lld-22", "mold"].map(with).iter().chain([&partial]) {
+        let text = inspect(file).run().success().stdout;
+        assert!(text.contains("_run_on_l3") && text.contains("taken by     cpu"), "{text}");
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Programs built by clang 16, 19 and 22, run unmodified on the staged libomptarget.
 
+mod faults;
+mod gpus;
 mod inspect;
 mod libraries;
 mod ompt;

@@ -50,3 +50,12 @@ fn with_consistent_ids(record: &str) -> String {
     };
     record.lines().map(line).collect::<Vec<_>>().join("\n")
 }
+
+#[test]
+fn a_tool_that_ends_early_hears_of_each_devices_end_by_then() {
+    let mut command = on_tenon(&program(22, "ompt_program.c"));
+    command.env("END_EARLY", "1");
+    let record = record(command, false);
+    let (before, after) = record.split_once("the program goes on\n").unwrap();
+    assert_eq!((before.matches("finalize device").count(), after), (4, ""), "{record}");
+}

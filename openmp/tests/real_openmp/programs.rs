@@ -43,8 +43,9 @@ fn shared_memory_is_used_in_place_unless_it_is_close() {
 #[test]
 fn constructors_destructors_and_forked_children_offload() {
     for run in run_each("lifetime.cpp") {
-        let expected = "constructor saw 41\ndestructor saw 42\ndevice object destroyed\n";
-        assert_eq!((&*run.stdout, &*run.stderr), (expected, ""), "{run}");
+        let destroyed = "device object destroyed\n".repeat(2);
+        let expected = format!("constructor saw 41\ndestructor saw 42\n{destroyed}");
+        assert_eq!((&*run.stdout, &*run.stderr), (&*expected, ""), "{run}");
     }
 }
 
@@ -118,10 +119,10 @@ fn a_strided_member_that_an_older_compiler_describes_wrongly_is_refused() {
 }
 
 #[test]
-fn no_plugin_is_mapped_before_main_and_no_vendors_ever() {
+fn no_plugin_is_mapped_before_main_and_none_that_does_not_list_the_format_ever() {
     let folder = tempfile::tempdir().unwrap();
     let manifest = r#"#include <tenon/plugin.h>
-        TENON_MANIFEST("vendor", "1.0.0", 1.0, 1.0, TENON_FORMATS("ptx", "cpu-function"));
+        TENON_MANIFEST("vendor", "1.0.0", 1.0, 1.0, TENON_FORMATS("ptx", "cubin", "cpu-grid"));
         int32_t tenon_plugin_register(const tenon_host *host, tenon_plugin *plugin) {
             (void)host, (void)plugin;
             __builtin_trap();

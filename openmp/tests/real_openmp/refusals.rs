@@ -1,4 +1,4 @@
-//! What no compiler here emits: unknown versions and flags, and images for a GPU.
+//! What no compiler here emits: unknown versions and flags, and images that cannot be run.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -58,17 +58,38 @@ fn what_is_unknown_is_named_and_then_the_policy_applies() {
 }
 
 #[test]
-fn a_gpu_image_is_refused_and_then_the_policy_applies() {
-    let targets = [
+fn an_image_that_cannot_be_run_is_refused_with_its_reason_and_then_the_policy_applies() {
+    let nvptx = ["--target=nvptx64-nvidia-cuda", "-march=sm_75", "--cuda-feature=+ptx63"];
+    let amdgcn = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a"];
+    let cases = [
+        ("ptx", [&nvptx[..], &["-S"]].concat(), "in the format ptx"),
+        ("bitcode", [&amdgcn[..], &["-c", "-emit-llvm"]].concat(), "LLVM bitcode"),
+        ("rpc", [&amdgcn[..], &["-Dvariable=__llvm_rpc_client"]].concat(), "needs an RPC server"),
         (
-            "ptx",
-            &["--target=nvptx64-nvidia-cuda", "-march=sm_75", "--cuda-feature=+ptx63", "-S"][..],
+            "aarch64",
+            vec!["--target=aarch64-linux-gnu", "-shared", "-nostdlib", "-fuse-ld=lld"],
+            "is for aarch64",
         ),
-        ("amdgpu-code-object", &["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a"]),
     ];
-    for (format, options) in targets {
-        let image = image(format, Cc::with("clang-22").args(options).arg("-nogpulib"));
-        assert_policy_applies(caller("none", &image), 0, &["GPU image", format]);
+    for (name, options, reason) in cases {
+        let image = image(name, Cc::with("clang-22").args(options).arg("-nogpulib"));
+        assert_policy_applies(caller("none", &image), 0, &[reason]);
+    }
+}
+
+/// Clang 18 alone has argument blocks of version 2 for kernels that take a launch environment.
+#[test]
+fn the_image_tells_whether_an_older_kernel_takes_a_launch_environment() {
+    for (version, parameters) in [(17, "void *item"), (18, "void *environment, void *item")] {
+        let text = format!(
+            r#"__asm__(".ident \"clang version {version}.1.0\""); int variable;
+            void kernel({parameters}) {{ if (*(char **)item == 0) __builtin_trap(); }}"#
+        );
+        let image = once(&format!("image-{version}"), |output| {
+            let cc = Cc::c().source(output.with_extension("c"), &text);
+            cc.arg("-Wno-unused-parameter").shared(output)
+        });
+        assert_eq!(caller("version-2", &image).run().success().stdout, "device, 4 devices\n");
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use tenon_test_support::{Cc, Finished, command, stage, tools};
 
 pub const CLANGS: [u32; 3] = [16, 19, 22];
+pub const FOR_THE_CPU: &str = "-fopenmp-targets=x86_64-pc-linux-gnu";
 
 pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_openmp/sources").join(name)
@@ -29,20 +31,93 @@ pub fn once(name: &str, build: impl FnOnce(PathBuf) -> PathBuf) -> PathBuf {
     built.get_or_init(|| build(folder.join(name))).clone()
 }
 
-/// One of the compilers, with the options for offloading to the CPU. It links against its own
-/// libomptarget, as it does for a user who has never heard of Tenon.
-fn clang(version: u32, name: &str) -> Cc {
+/// One of the compilers, with the options for OpenMP. It links against its own libomptarget, as it
+/// does for a user who has never heard of Tenon.
+fn openmp(version: u32, name: &str) -> Cc {
     let driver = format!("{}-{version}", if name.ends_with(".cpp") { "clang++" } else { "clang" });
     Cc::with(if version == 22 { driver.into() } else { tools().join("bin").join(driver) })
-        .args(["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu", "-fopenmp-version=51"])
-        .args(["-fopenmp-extensions", "-O1"])
-        // Only the program whose errors are read needs the names of its variables.
-        .args((name == "policy.c").then_some("-gline-tables-only"))
+        .args(["-fopenmp", "-fopenmp-version=51", "-fopenmp-extensions"])
         .arg(source(name))
+}
+
+/// The same, offloading to the CPU.
+pub fn clang(version: u32, name: &str) -> Cc {
+    // Only the programs whose messages are read need the names of their variables.
+    let debug: &[_] = match name {
+        "policy.c" => &["-gline-tables-only"],
+        "faults.c" => &["-gdwarf-4"],
+        _ => &[],
+    };
+    openmp(version, name).args([FOR_THE_CPU, "-O1"]).args(debug)
 }
 
 pub fn program(version: u32, name: &str) -> PathBuf {
     once(&format!("{name}-{version}"), |output| clang(version, name).build(output))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gpu {
+    Amd,
+    Nvidia,
+    NvidiaAndCpu,
+}
+
+/// A program, or a library if its name says so, built by clang 16 or 19.
+pub fn gpu_program(version: u32, gpu: Gpu, name: &str) -> PathBuf {
+    once(&format!("{name}-{version}-{gpu:?}"), |output| {
+        let folder = vendor_stand_ins();
+        let target: &[_] = match gpu {
+            Gpu::Amd => &["--offload-arch=gfx1100"],
+            Gpu::Nvidia => &["--offload-arch=sm_75"],
+            Gpu::NvidiaAndCpu => &[
+                "-fopenmp-targets=nvptx64-nvidia-cuda,x86_64-pc-linux-gnu",
+                "-Xopenmp-target=nvptx64-nvidia-cuda",
+                "-march=sm_75",
+            ],
+        };
+        let runtime = match (version, gpu) {
+            (16, Gpu::Amd) => vec![format!("--rocm-device-lib-path={}", folder.display())],
+            (16, _) => vec![],
+            (_, Gpu::Amd) => vec!["-nogpulib".into(), "-lomptarget.devicertl".into()],
+            _ => ["-nogpulib", "-lomptarget.devicertl", "-foffload-lto", "--cuda-feature=+ptx70"]
+                .map(String::from)
+                .into(),
+        };
+        let cc = openmp(version, name).args(target).args(runtime).args(["-O2", "-nogpuinc"]);
+        let cc = cc.arg(format!("--cuda-path={}", folder.display()));
+        let cc = cc.args(["-Wno-unknown-cuda-version", "-Wno-unused-command-line-argument"]);
+        // It is where the linker wrapper finds `ld.lld`.
+        let path = format!("{}:/usr/lib/llvm-22/bin", std::env::var("PATH").unwrap());
+        let cc = cc.env("PATH", path);
+        if name.contains("library") { cc.shared(output) } else { cc.build(output) }
+    })
+}
+
+/// A folder that clang takes for a CUDA toolkit and for ROCm's device libraries. It has NVIDIA's
+/// assembler and linker, and empty libraries: clang 16 links its device runtime only beside those.
+fn vendor_stand_ins() -> PathBuf {
+    once("vendor-stand-ins", |folder| {
+        _ = fs::remove_dir_all(&folder);
+        for part in ["include", "lib64", "nvvm"] {
+            fs::create_dir_all(folder.join(part)).unwrap();
+        }
+        for part in ["bin", "nvvm/libdevice"] {
+            symlink(tools().join("cuda").join(part), folder.join(part)).unwrap();
+        }
+        let empty = Cc::with(tools().join("bin/clang-16")).source(folder.join("empty.c"), "");
+        let options =
+            ["--target=amdgcn-amd-amdhsa", "-nogpulib", "-c", "-emit-llvm", "-Qunused-arguments"];
+        let empty = empty.args(options).build(folder.join("ocml.bc"));
+        let switches =
+            ["daz_opt", "unsafe_math", "finite_only", "correctly_rounded_sqrt", "wavefrontsize64"];
+        let switches =
+            switches.iter().flat_map(|it| [format!("oclc_{it}_on"), format!("oclc_{it}_off")]);
+        let others = ["ockl", "opencl", "hip", "oclc_isa_version_1100", "oclc_abi_version_400"];
+        for name in switches.chain(others.map(String::from)) {
+            symlink(&empty, folder.join(format!("{name}.bc"))).unwrap();
+        }
+        folder
+    })
 }
 
 pub fn library(version: u32) -> PathBuf {
@@ -53,7 +128,10 @@ pub fn library(version: u32) -> PathBuf {
 pub fn isolated(program: &Path) -> Command {
     let mut command = command(program);
     for (name, _) in std::env::vars_os() {
-        if ["OMP_", "KMP_", "TENON_"].iter().any(|it| name.to_string_lossy().starts_with(it)) {
+        if ["OMP_", "KMP_", "LIBOMPTARGET_", "TENON_"]
+            .iter()
+            .any(|it| name.to_string_lossy().starts_with(it))
+        {
             command.env_remove(name);
         }
     }

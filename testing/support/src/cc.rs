@@ -41,6 +41,12 @@ impl Cc {
         self
     }
 
+    /// Sets a variable in the compiler's environment.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
     /// Writes `text` to `path` and adds it as an input.
     pub fn source(self, path: impl AsRef<Path>, text: &str) -> Self {
         fs::write(&path, text).unwrap();

@@ -3,36 +3,44 @@
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Construct, Held};
-use crate::entry::{Entry, Mapping, State, counter};
+use super::{Construct, Held, of_no_item};
+use crate::entry::{EarlyCopy, Entry, FILLING, Mapping, State, counter};
 use crate::item::{POINTER_SIZE, Role};
-use crate::{Error, Fault, Item, MapType, Memory, Origin};
+use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
 
 impl Held {
     #[inline]
     fn count(&mut self, mapping: &mut Mapping, map: MapType) {
-        if !mem::replace(&mut self.counted[counter(map)], true) && mapping.origin.is_counted() {
+        let counts = mapping.origin.is_counted() || map.has(MapType::HOLD);
+        if !mem::replace(&mut self.counted[counter(map)], true) && counts {
             mapping.references[counter(map)] += 1;
+        }
+        if mapping.early_copy == EarlyCopy::Current {
+            mapping.early_copy = EarlyCopy::Outdated;
         }
     }
 }
 
 impl<M: Memory> Construct<'_, M> {
-    /// Maps the items, attaches their pointers, and sets `translated` in each.
+    /// Maps the items, attaches their pointers, and sets `translated` in each. The copies may still
+    /// be queued, until [`finish`](Self::finish) or [`leave`](Self::leave).
     #[inline]
     pub fn enter(&mut self, items: &mut [Item]) -> Result<(), Error> {
         let entered = self.map_all(items);
+        let must_wait = || self.held.iter().any(|held| !held.new && !held.entry.is_filled());
+        if entered.is_ok() && self.memory.is_queued() && !must_wait() {
+            if self.filling.get()
+                && let Some(marker) = self.memory.mark().map_err(of_no_item)?
+            {
+                self.set_filling(marker.get());
+            }
+            return Ok(());
+        }
         // Finishing our own entries before waiting for others' lets two constructs that map the
         // same storage in opposite orders both go on.
-        for held in self.held.iter().filter(|held| held.new) {
-            held.entry.filling.store(false, Release);
-        }
-        for held in self.held.iter().filter(|held| !held.new) {
-            held.entry.wait_until_filled();
-        }
-        entered
+        entered.and(self.finish()).and(self.wait_for_others())
     }
 
     /// The address that an item's `translated` corresponds to.
@@ -45,6 +53,7 @@ impl<M: Memory> Construct<'_, M> {
     fn map_all(&mut self, items: &mut [Item]) -> Result<(), Error> {
         let mut pointers = false;
         for (index, item) in items.iter_mut().enumerate() {
+            self.memory.set_name(item.name);
             let translated = match item.role() {
                 Role::Storage => {
                     pointers |= item.map.has(MapType::POINTER_AND_OBJECT);
@@ -85,7 +94,7 @@ impl<M: Memory> Construct<'_, M> {
             return found.unwrap_or(absent);
         }
         table.occupy(range, base, |entry, state| {
-            let (mapping, new) = self.live(entry, state, Origin::Mapped)?;
+            let (mapping, new) = self.live(entry, state, Origin::Mapped, item)?;
             self.refer(index, item, entry, mapping, new).map(|()| mapping.translate(base))
         })
     }
@@ -97,12 +106,14 @@ impl<M: Memory> Construct<'_, M> {
         entry: &Entry,
         state: &'s mut State,
         origin: Origin,
+        item: &Item,
     ) -> Result<(&'s mut Mapping, bool), Fault> {
         let new = !matches!(state, State::Live(_));
         if new {
-            let device = self.memory.allocate(entry.host.clone())?;
-            *state = State::Live(Mapping::new(entry.host.start, device, origin));
-            entry.filling.store(true, Relaxed);
+            let device = self.memory.allocate(entry.host.clone(), entry.base)?;
+            *state = State::Live(Mapping::new(entry.host.start, device, origin, item.name));
+            entry.filling.store(FILLING, Relaxed);
+            self.filling.set(true);
         }
         let State::Live(mapping) = state else { unreachable!("the entry was just made live") };
         Ok((mapping, new))
@@ -126,7 +137,10 @@ impl<M: Memory> Construct<'_, M> {
         let held = self.hold(entry, index, false);
         held.new |= new;
         held.count(mapping, item.map);
-        if item.map.has(MapType::TO) && (held.new || item.map.has(MapType::ALWAYS)) {
+        let due = held.new || item.map.has(MapType::ALWAYS);
+        let change = if new { Change::Created } else { Change::Entered };
+        self.memory.report(change, || entry.summary(mapping));
+        if item.map.has(MapType::TO) && due {
             mapping.copy(self.memory, MapType::TO, entry.clip(&range))?;
         }
         Ok(())
@@ -138,7 +152,7 @@ impl<M: Memory> Construct<'_, M> {
         item: &Item,
         range: Range<usize>,
     ) -> Result<u64, Fault> {
-        let device = self.memory.allocate(range.clone())?;
+        let device = self.memory.allocate(range.clone(), item.base)?;
         self.privates.push((index, device));
         if item.map.has(MapType::TO) {
             self.memory.copy_to_device(range, device)?;
@@ -149,6 +163,7 @@ impl<M: Memory> Construct<'_, M> {
     /// Does what had to wait until all of the construct's storage was mapped.
     fn resolve(&mut self, items: &mut [Item], index: usize) -> Result<(), Error> {
         let item = items[index];
+        self.memory.set_name(item.name);
         let blame = |fault| item.error(fault);
         match item.role() {
             Role::Literal | Role::Private => return Ok(()),
@@ -171,6 +186,7 @@ impl<M: Memory> Construct<'_, M> {
         let found = table.first_live(item.range()?, |entry, mapping| {
             if item.role() == Role::Pointer {
                 self.hold(entry, index, false).count(mapping, item.map);
+                self.memory.report(Change::Entered, || entry.summary(mapping));
             }
             mapping.translate(base)
         });
@@ -187,7 +203,7 @@ impl<M: Memory> Construct<'_, M> {
             return self.attach_if_present(item, value, |_| true);
         }
         self.table.occupy(item.pointer(), item.base, |entry, state| {
-            let (mapping, new) = self.live(entry, state, Origin::BasePointer)?;
+            let (mapping, new) = self.live(entry, state, Origin::BasePointer, item)?;
             if !entry.contains(&item.pointer()) {
                 return Err(Fault::Overlap(entry.host.clone()));
             }
@@ -196,8 +212,33 @@ impl<M: Memory> Construct<'_, M> {
                 held.new |= new;
                 held.count(mapping, item.map);
             }
-            mapping.attach(self.memory, item.base, value)
+            self.attach(entry, mapping, item, value)
         })
+    }
+
+    fn attach(
+        &self,
+        entry: &Arc<Entry>,
+        mapping: &mut Mapping,
+        item: &Item,
+        value: u64,
+    ) -> Result<(), Fault> {
+        // Another construct will find the pointer attached, and not write it. That one waits for us
+        // only if we have mapped the pointer or its target. Otherwise the write must finish now.
+        let target_is_new = || {
+            let mut entries =
+                self.table.index.overlapping(item.begin..item.begin.saturating_add(1));
+            entries.any(|entry| self.is_new(&entry))
+        };
+        let written = mapping.attach(self.memory, item.base, value)?;
+        if written && self.memory.is_queued() && !self.is_new(entry) && !target_is_new() {
+            self.memory.finish()?;
+        }
+        Ok(())
+    }
+
+    fn is_new(&self, entry: &Arc<Entry>) -> bool {
+        self.position(entry).is_some_and(|at| self.held[at].new)
     }
 
     /// Whether the item's pointer is put on the device if it is not there: [`Origin::BasePointer`].
@@ -214,15 +255,14 @@ impl<M: Memory> Construct<'_, M> {
         if item.size != POINTER_SIZE || item.map.has(MapType::PRIVATE) {
             return Err(Fault::Unsupported("attaching a descriptor or a private pointer".into()));
         }
-        let is_new = |entry: &Arc<Entry>| self.position(entry).is_some_and(|at| self.held[at].new);
         let base = self.host_base(item);
         let target = item.begin..item.begin.saturating_add(1);
-        let target = self.table.first_live(target, |e, to| (to.translate(base), is_new(e)));
+        let target = self.table.first_live(target, |e, to| (to.translate(base), self.is_new(e)));
         let Some((value, new)) = target.or(self.shared.then_some((base as u64, false))) else {
             return Ok(());
         };
         self.attach_if_present(item, value, |entry| {
-            new || is_new(entry) || item.map.has(MapType::ALWAYS)
+            new || self.is_new(entry) || item.map.has(MapType::ALWAYS)
         })
     }
 
@@ -234,7 +274,7 @@ impl<M: Memory> Construct<'_, M> {
     ) -> Result<(), Fault> {
         let attached = self.table.first_live(item.pointer(), |entry, mapping| {
             let due = entry.contains(&item.pointer()) && due(entry);
-            if due { mapping.attach(self.memory, item.base, value) } else { Ok(()) }
+            if due { self.attach(entry, mapping, item, value) } else { Ok(()) }
         });
         attached.unwrap_or(Ok(()))
     }

@@ -1,9 +1,15 @@
 //! Exit from a construct.
+//!
+//! Where copies are queued, a construct waits only once. So it queues the copies that will be due
+//! if nobody else comes, waits, and only then drops its references. If another construct has come
+//! meanwhile, whichever of them leaves last copies again.
+
+use std::sync::MutexGuard;
 
 use super::{Construct, Use};
-use crate::entry::{State, counter};
+use crate::entry::{Backoff, EarlyCopy, Entry, Mapping, State, counter};
 use crate::item::Role;
-use crate::{Error, Fault, Item, MapType, Memory, Origin};
+use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
 
 impl<M: Memory> Construct<'_, M> {
     /// Unmaps items that an earlier construct mapped. Those that are not present are passed over.
@@ -14,14 +20,20 @@ impl<M: Memory> Construct<'_, M> {
                 continue;
             }
             let range = item.range()?;
-            let whole = table.first_live(range.clone(), |entry, _| {
-                self.hold(entry, index, false);
-                entry.contains(&range)
+            let found = table.first_live(range.clone(), |entry, mapping| {
+                let present = entry.contains(&range) || item.map.has(MapType::IMPLICIT);
+                if present {
+                    self.hold(entry, index, false);
+                } else {
+                    self.memory.set_name(item.name);
+                    self.memory.report(Change::Missed, || entry.summary(mapping));
+                }
+                present
             });
-            if item.map.has(MapType::PRESENT) && !whole.unwrap_or(self.shared) {
+            if item.map.has(MapType::PRESENT) && !found.unwrap_or(self.shared) {
                 return Err(item.error(Fault::NotPresent));
             }
-            if whole.is_some() && self.keeps_base_pointer(item) {
+            if found == Some(true) && self.keeps_base_pointer(item) {
                 table.first_live(item.pointer(), |entry, mapping| {
                     if mapping.origin == Origin::BasePointer {
                         self.hold(entry, index, true);
@@ -29,30 +41,118 @@ impl<M: Memory> Construct<'_, M> {
                 });
             }
         }
-        for held in &self.held {
-            held.entry.wait_until_filled();
-        }
+        self.wait_for_others()?;
         self.leave(items)
     }
 
     /// Drops the references that [`enter`](Self::enter) took for the same items, and copies back
-    /// what is due.
+    /// what is due. All that the construct has queued is finished when it returns.
     #[inline]
     pub fn leave(&mut self, items: &[Item]) -> Result<(), Error> {
         if !self.uses.is_sorted() {
             self.uses.sort_unstable();
         }
-        for uses in self.uses.chunk_by(|a, b| a.held == b.held).rev() {
-            self.release(items, uses)?;
+        if self.memory.is_queued() {
+            self.leave_queued(items)?;
+        } else {
+            self.by_entry().try_for_each(|uses| self.release(items, uses))?;
         }
         if self.shared {
             self.point_back_at_the_host(items)?;
         }
         for &(index, device) in &self.privates {
             let item = &items[index];
+            self.memory.set_name(item.name);
             self.memory.free(item.range()?, device).map_err(|fault| item.error(fault))?;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn by_entry(&self) -> impl Iterator<Item = &[Use]> {
+        self.uses.chunk_by(|a, b| a.held == b.held).rev()
+    }
+
+    fn leave_queued(&self, items: &[Item]) -> Result<(), Error> {
+        let queued = self.by_entry().try_for_each(|uses| self.copy_early(items, uses));
+        let mut outcome = queued.and(self.finish());
+        // Our own early copies go first, since releasing the rest may wait for other constructs'.
+        for early in [true, false] {
+            let chosen = |uses: &&[Use]| self.held[uses[0].held as usize].early.get() == early;
+            for uses in self.by_entry().filter(chosen) {
+                if let Err(error) = self.release(items, uses) {
+                    outcome = outcome.and(Err(error));
+                }
+            }
+        }
+        outcome
+    }
+
+    /// Queues the copies from one entry that are due if no other construct refers to it meanwhile.
+    #[inline]
+    fn copy_early(&self, items: &[Item], uses: &[Use]) -> Result<(), Error> {
+        let held = &self.held[uses[0].held as usize];
+        let State::Live(mapping) = &mut *held.entry.lock() else { return Ok(()) };
+        let last = mapping.ends_at(remaining(mapping, items, uses))
+            && mapping.early_copy == EarlyCopy::None;
+        if last {
+            mapping.early_copy = EarlyCopy::Current;
+            held.early.set(true);
+        }
+        self.copy_back(&held.entry, mapping, items, uses, last).map(drop)
+    }
+
+    /// Does all that the construct does to one entry in one step, so that no thread finds the
+    /// storage unmapped before the host has its final value.
+    #[inline]
+    fn release(&self, items: &[Item], uses: &[Use]) -> Result<(), Error> {
+        let held = &self.held[uses[0].held as usize];
+        let (entry, first) = (&*held.entry, &items[uses[0].item as usize]);
+        let mut state = entry.lock();
+        if self.memory.is_queued() && !held.early.get() {
+            state = wait_for_early_copy(entry, state, items, uses);
+        }
+        let State::Live(mapping) = &mut *state else { return Ok(()) };
+
+        let copied = held.early.get() && mapping.end_early_copy();
+        mapping.references = remaining(mapping, items, uses);
+        let last = mapping.ends_at(mapping.references);
+        if !self.memory.is_queued() {
+            self.copy_back(entry, mapping, items, uses, last)?;
+        } else if last && !copied && self.copy_back(entry, mapping, items, uses, last)? {
+            self.memory.finish().map_err(|fault| first.error(fault))?;
+        }
+        self.memory.set_name(first.name);
+        let change = if last { Change::Removed } else { Change::Left };
+        self.memory.report(change, || entry.summary(mapping));
+        if last {
+            entry.unmap(&mut state, self.memory).map_err(|fault| first.error(fault))?;
+        }
+        Ok(())
+    }
+
+    /// Copies the items of one entry that are due, and says whether there were any.
+    #[inline]
+    fn copy_back(
+        &self,
+        entry: &Entry,
+        mapping: &Mapping,
+        items: &[Item],
+        uses: &[Use],
+        last: bool,
+    ) -> Result<bool, Error> {
+        let mut any = false;
+        for used in uses.iter().rev().filter(|used| !used.pointer) {
+            let item = &items[used.item as usize];
+            if item.map.has(MapType::FROM) && (last || item.map.has(MapType::ALWAYS)) {
+                let range = entry.clip(&(item.begin..item.begin + item.size));
+                self.memory.set_name(item.name);
+                let copied = mapping.copy(self.memory, MapType::FROM, range);
+                copied.map_err(|fault| item.error(fault))?;
+                any = true;
+            }
+        }
+        Ok(any)
     }
 
     /// With shared memory, storage is still in use after its `close` copy has gone. Device code
@@ -68,40 +168,40 @@ impl<M: Memory> Construct<'_, M> {
                 attached.map_err(|fault| item.error(fault))?;
             }
         }
-        Ok(())
+        self.finish()
     }
+}
 
-    /// Does all that the construct does to one entry in one step, so that no thread finds the
-    /// storage unmapped before the host has its final value.
-    #[inline]
-    fn release(&self, items: &[Item], uses: &[Use]) -> Result<(), Error> {
-        let entry = &self.held[uses[0].held as usize].entry;
-        let mut state = entry.lock();
-        let State::Live(mapping) = &mut *state else { return Ok(()) };
-
-        let mut remaining = mapping.references;
-        for used in uses {
-            let map = items[used.item as usize].map;
-            let count = counter(map);
-            let deleted = map.has(MapType::DELETE) && !used.pointer;
-            let left = if deleted { 0 } else { mapping.references[count].saturating_sub(1) };
-            remaining[count] = remaining[count].min(left);
-        }
-        mapping.references = remaining;
-        let last = mapping.origin.is_counted() && remaining == [0; 2];
-
-        for used in uses.iter().rev().filter(|used| !used.pointer) {
-            let item = &items[used.item as usize];
-            if item.map.has(MapType::FROM) && (last || item.map.has(MapType::ALWAYS)) {
-                let range = entry.clip(&(item.begin..item.begin + item.size));
-                let copied = mapping.copy(self.memory, MapType::FROM, range);
-                copied.map_err(|fault| item.error(fault))?;
-            }
-        }
-        if last {
-            let unmapped = entry.unmap(&mut state, self.memory);
-            unmapped.map_err(|fault| items[uses[0].item as usize].error(fault))?;
-        }
-        Ok(())
+/// The reference counts that a mapping has once these uses of it have ended.
+#[inline]
+fn remaining(mapping: &Mapping, items: &[Item], uses: &[Use]) -> [u64; 2] {
+    let mut remaining = mapping.references;
+    for used in uses {
+        let map = items[used.item as usize].map;
+        let count = counter(map);
+        let deleted = map.has(MapType::DELETE) && !used.pointer;
+        let left = if deleted { 0 } else { mapping.references[count].saturating_sub(1) };
+        remaining[count] = remaining[count].min(left);
     }
+    remaining
+}
+
+/// Storage must not be freed while another construct's copy from it is unfinished.
+#[inline]
+fn wait_for_early_copy<'e>(
+    entry: &'e Entry,
+    mut state: MutexGuard<'e, State>,
+    items: &[Item],
+    uses: &[Use],
+) -> MutexGuard<'e, State> {
+    let mut backoff = Backoff::default();
+    while let State::Live(mapping) = &*state
+        && mapping.early_copy != EarlyCopy::None
+        && mapping.ends_at(remaining(mapping, items, uses))
+    {
+        drop(state);
+        backoff.pause();
+        state = entry.lock();
+    }
+    state
 }

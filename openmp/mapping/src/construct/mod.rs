@@ -3,13 +3,15 @@
 mod enter;
 mod exit;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
 
 use smallvec::SmallVec;
 
-use crate::entry::Entry;
-use crate::{Item, Memory, Table};
+use crate::entry::{Entry, FILLED};
+use crate::{Error, Fault, Item, Memory, Table};
 
 /// Up to this many entries need no allocation, and are searched in turn.
 const FEW: usize = 16;
@@ -32,6 +34,8 @@ pub struct Construct<'a, M> {
     uses: SmallVec<[Use; 2 * FEW]>,
     /// The index of each private item, and its storage.
     privates: SmallVec<[(usize, u64); FEW]>,
+    /// Some entry that the construct mapped is not yet marked as filled.
+    filling: Cell<bool>,
 }
 
 #[derive(Debug)]
@@ -41,6 +45,8 @@ struct Held {
     new: bool,
     /// Which of its counts this construct has raised.
     counted: [bool; 2],
+    /// This construct has queued its early copy.
+    early: Cell<bool>,
 }
 
 /// A list item's reference to an entry.
@@ -57,13 +63,32 @@ impl<'a, M: Memory> Construct<'a, M> {
     #[inline]
     pub fn new(table: &'a Table, memory: &'a M, shared: bool) -> Self {
         let (held, uses, privates) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
-        Self { table, memory, shared, held, positions: BTreeMap::new(), uses, privates }
+        let (positions, filling) = (BTreeMap::new(), Cell::new(false));
+        Self { table, memory, shared, held, positions, uses, privates, filling }
     }
 
-    /// The first item that was on the device before this construct was entered.
-    pub fn already_present<'i>(&self, items: &'i [Item]) -> Option<&'i Item> {
-        let old = self.uses.iter().find(|used| !self.held[used.held as usize].new)?;
-        items.get(old.item as usize)
+    /// Waits for all that the construct has queued. It ends one that only enters.
+    #[inline]
+    pub fn finish(&self) -> Result<(), Error> {
+        let finished = self.memory.finish();
+        if self.filling.replace(false) {
+            self.set_filling(FILLED);
+        }
+        finished.map_err(of_no_item)
+    }
+
+    #[inline]
+    fn set_filling(&self, state: u64) {
+        for held in self.held.iter().filter(|held| held.new) {
+            held.entry.filling.store(state, Release);
+        }
+    }
+
+    /// Waits until the entries that other constructs mapped have their initial contents.
+    #[inline]
+    fn wait_for_others(&self) -> Result<(), Error> {
+        let mut others = self.held.iter().filter(|held| !held.new);
+        others.try_for_each(|held| held.entry.wait_until_filled(self.memory)).map_err(of_no_item)
     }
 
     #[inline]
@@ -82,10 +107,17 @@ impl<'a, M: Memory> Construct<'a, M> {
             if position >= FEW {
                 self.positions.insert(entry.host.start, position);
             }
-            self.held.push(Held { entry: entry.clone(), new: false, counted: [false; 2] });
+            let (entry, early) = (entry.clone(), Cell::new(false));
+            self.held.push(Held { entry, new: false, counted: [false; 2], early });
             position
         });
         self.uses.push(Use { held: position as u32, item: item as u32, pointer });
         &mut self.held[position]
     }
+}
+
+/// Blames the construct as a whole.
+#[cold]
+fn of_no_item(fault: Fault) -> Error {
+    Item::default().error(fault)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::thread;
 
-use tenon_openmp_mapping::{Construct, Error, Fault, Item, MapType, Memory, Table};
+use tenon_openmp_mapping::{Construct, Error, Fault, Item, MapType, Marker, Memory, Table};
 
 /// What new device storage holds.
 pub const UNSET: u8 = 0xee;
@@ -55,7 +55,7 @@ impl Fake {
 }
 
 impl Memory for Fake {
-    fn allocate(&self, host: Range<usize>) -> Result<u64, Fault> {
+    fn allocate(&self, host: Range<usize>, _base: usize) -> Result<u64, Fault> {
         let mut count = self.allocations.lock().unwrap();
         *count += 1;
         self.device.lock().unwrap().insert(*count << 32, vec![UNSET; host.len()]);
@@ -87,6 +87,22 @@ impl Memory for Fake {
 
     fn write_pointer(&self, device: u64, value: u64) -> Result<(), Fault> {
         self.on_device(device, 8, |to| to.copy_from_slice(&value.to_le_bytes()));
+        Ok(())
+    }
+
+    fn is_queued(&self) -> bool {
+        false
+    }
+
+    fn finish(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn mark(&self) -> Result<Option<Marker>, Fault> {
+        unreachable!("nothing is queued")
+    }
+
+    fn wait_for(&self, _: Option<Marker>) -> Result<(), Fault> {
         Ok(())
     }
 }

@@ -3,4 +3,5 @@
 mod fake;
 mod model;
 mod pointers;
+mod queued;
 mod threads;

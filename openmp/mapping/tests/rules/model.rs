@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tenon_openmp_mapping::{Construct, Fault, Item, MapType as M};
+use tenon_openmp_mapping::{Construct, Fault, Item, MapType as M, Memory};
 
 use crate::fake::{Fake, UNSET, item};
+use crate::queued::Stream;
 
 const SIZE: usize = 64;
 
@@ -97,7 +98,8 @@ impl Model {
         if items.iter().any(|item| item.map.has(M::PRESENT) && !whole(item)) {
             return Err(Fault::NotPresent);
         }
-        self.leave(items, &items.iter().map(|item| self.find(item)).collect::<Vec<_>>());
+        let start = |item| self.find(item).filter(|_| whole(item));
+        self.leave(items, &items.iter().map(start).collect::<Vec<_>>());
         Ok(())
     }
 
@@ -131,13 +133,11 @@ impl Model {
                 self.blocks.iter_mut().for_each(|block| change(&mut block.bytes));
                 self.leave(items, &starts);
             }
-            Step::Update(item) => {
-                self.blocks.iter_mut().for_each(|block| block.copy(&mut self.host, item, item.map));
-                let present = |at| self.blocks.iter().any(|block| block.host.contains(&at));
-                if item.map.has(M::PRESENT) && !range(item).all(present) {
-                    return Err(Fault::NotPresent);
-                }
-            }
+            Step::Update(item) => match self.blocks.iter_mut().find(|block| block.contains(item)) {
+                Some(block) => block.copy(&mut self.host, item, item.map),
+                None if item.map.has(M::PRESENT) => return Err(Fault::NotPresent),
+                None => {}
+            },
             Step::ChangeHost => change(&mut self.host),
         }
         Ok(())
@@ -148,21 +148,25 @@ fn change(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = byte.wrapping_mul(5).wrapping_add(1));
 }
 
-fn step(fake: &Fake, step: Step) -> Result<(), Fault> {
+fn kernel(fake: &Fake) {
+    fake.device.lock().unwrap().values_mut().for_each(|bytes| change(bytes));
+}
+
+fn step(fake: &Fake, memory: &impl Memory, launch: impl Fn(), step: Step) -> Result<(), Fault> {
+    let mut construct = Construct::new(&fake.table, memory, false);
     let outcome = match step {
-        Step::Enter(mut items) => fake.enter(&mut items),
-        Step::Exit(items) => fake.exit(&items),
-        Step::Region(mut items) => {
-            let mut construct = Construct::new(&fake.table, fake, false);
-            construct.enter(&mut items).and_then(|()| {
-                for item in items.iter().filter(|item| !item.map.has(M::IMPLICIT)) {
-                    assert_eq!(item.translated, fake.table.device_address(item.begin));
-                }
-                fake.device.lock().unwrap().values_mut().for_each(|bytes| change(bytes));
-                construct.leave(&items)
-            })
+        Step::Enter(mut items) => construct.enter(&mut items).and_then(|()| construct.finish()),
+        Step::Exit(items) => construct.exit(&items),
+        Step::Region(mut items) => construct.enter(&mut items).and_then(|()| {
+            for item in items.iter().filter(|item| !item.map.has(M::IMPLICIT)) {
+                assert_eq!(item.translated, fake.table.device_address(item.begin));
+            }
+            launch();
+            construct.leave(&items)
+        }),
+        Step::Update(item) => {
+            fake.table.update(memory, &item, false).and_then(|()| construct.finish())
         }
-        Step::Update(item) => fake.table.update(fake, &item, false),
         Step::ChangeHost => {
             change(&mut fake.host.lock().unwrap());
             Ok(())
@@ -172,7 +176,7 @@ fn step(fake: &Fake, step: Step) -> Result<(), Fault> {
 }
 
 fn blocks(fake: &Fake) -> Vec<Block> {
-    let blocks = fake.table.summaries().into_iter().map(|it| {
+    let blocks = fake.table.summaries().map(|it| {
         let bytes = fake.on_device(it.device, it.host.len(), |bytes| bytes.to_vec());
         Block { host: it.host, references: it.references, bytes }
     });
@@ -206,7 +210,7 @@ fn any_step() -> impl Strategy<Value = Step> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 400,
+        cases: 600,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -215,11 +219,18 @@ proptest! {
     #[test]
     fn the_table_agrees_with_the_model_after_every_step(
         steps in prop::collection::vec(any_step(), 1..50),
+        queued: bool,
     ) {
         let fake = Fake::new(SIZE);
         let mut model = Model { host: fake.host.lock().unwrap().clone(), blocks: Vec::new() };
         for next in steps {
-            prop_assert_eq!(model.step(&next), step(&fake, next));
+            let (expected, stream) = (model.step(&next), Stream::new(&fake));
+            let outcome = match queued {
+                true => step(&fake, &stream, || stream.launch(kernel), next),
+                false => step(&fake, &fake, || kernel(&fake), next),
+            };
+            prop_assert_eq!(expected, outcome);
+            prop_assert!(stream.waits.get() <= 1);
             prop_assert_eq!(&model.blocks, &blocks(&fake));
             prop_assert_eq!(&model.host, &*fake.host.lock().unwrap());
             prop_assert_eq!(model.blocks.len(), fake.device.lock().unwrap().len());

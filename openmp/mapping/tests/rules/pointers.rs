@@ -53,7 +53,7 @@ fn a_base_pointer_that_was_mapped_for_a_section_goes_with_it() {
     fake.enter(&mut [both]).unwrap();
     assert_eq!(Some(fake.device_pointer(8) + 8), fake.table.device_address(72));
     fake.exit(&[both]).unwrap();
-    assert_eq!(fake.table.summaries(), []);
+    assert_eq!(fake.table.summaries().next(), None);
 }
 
 #[test]
@@ -70,25 +70,41 @@ fn a_pointer_matches_from_a_sections_base_up_to_its_end() {
 }
 
 #[test]
+fn a_pointer_matches_a_section_exactly_when_it_lies_in_the_gap_below_it() {
+    const SIZE: usize = 300;
+    for (base, start) in
+        (0..SIZE).step_by(7).flat_map(|a| (a + 1..SIZE).step_by(11).map(move |b| (a, b)))
+    {
+        let fake = Fake::new(SIZE);
+        fake.enter(&mut [Item { base, ..item(start..start + 1, M(0)) }]).unwrap();
+        let matched = (0..SIZE).filter(|&at| fake.table.holds(&item(at..at, M(0))));
+        assert!(matched.eq(base..=start), "base {base}, start {start}");
+    }
+}
+
+#[test]
 fn with_shared_memory_only_close_allocates() {
     let fake = Fake::new(64);
     let mut items = [item(0..8, M::TO | M::PRESENT), item(8..16, M::TO | M::CLOSE)];
     Construct::new(&fake.table, &fake, true).enter(&mut items).unwrap();
     assert_eq!(items.map(|it| it.translated), [Some(0), fake.table.device_address(8)]);
-    assert_eq!(fake.table.summaries().len(), 1);
+    assert_eq!(fake.table.summaries().count(), 1);
 }
 
 #[test]
-fn a_binding_outlasts_delete_and_refuses_overlap() {
+fn a_binding_outlasts_delete_refuses_overlap_and_can_be_held() {
     let fake = Fake::new(64);
-    let bind = |range, device| fake.table.bind(range, device, Origin::Associated);
+    let bind = |range, device| fake.table.bind(range, device, Origin::Associated, 0);
     assert_eq!((bind(8..24, 500), bind(8..24, 500)), (Ok(()), Ok(())));
     assert_eq!(bind(8..24, 600), Err(Fault::Overlap(8..24)));
     assert_eq!(bind(0..9, 500), Err(Fault::Overlap(8..24)));
     fake.exit(&[item(8..24, M::FROM | M::DELETE)]).unwrap();
     assert_eq!(fake.table.device_address(10), Some(502));
-    assert_eq!(fake.table.unbind(9, |_, _| true), None);
-    assert_eq!(fake.table.unbind(8, |_, _| true), Some(500));
+    assert_eq!(fake.table.unbind(9, |_| true), Ok(false));
+    fake.enter(&mut [item(8..24, M::HOLD)]).unwrap();
+    assert_eq!(fake.table.unbind(8, |_| true), Err(Fault::Held));
+    fake.exit(&[item(8..24, M::HOLD)]).unwrap();
+    assert_eq!(fake.table.unbind(8, |_| true), Ok(true));
     assert_eq!(fake.table.device_address(10), None);
 }
 
@@ -99,7 +115,7 @@ fn a_construct_with_thousands_of_items_counts_each_entry_once() {
     let twice = (0..2 * COUNT).map(|at| item(at % COUNT..at % COUNT + 1, M::TO));
     let mut items: Vec<_> = twice.collect();
     fake.enter(&mut items).unwrap();
-    assert_eq!(fake.table.summaries().iter().filter(|it| it.references == [1, 0]).count(), COUNT);
+    assert_eq!(fake.table.summaries().filter(|it| it.references == [1, 0]).count(), COUNT);
     fake.exit(&items[..COUNT]).unwrap();
     assert!(fake.device.lock().unwrap().is_empty());
 }

@@ -49,5 +49,5 @@ fn more_threads_than_slots_map_shifting_ranges_of_their_own() {
     });
     let host = fake.host.lock().unwrap();
     assert!(host.iter().enumerate().all(|(at, &count)| count == u8::from(at % EACH != EACH - 1)));
-    assert_eq!(fake.table.summaries(), []);
+    assert_eq!(fake.table.summaries().next(), None);
 }

@@ -76,10 +76,32 @@ static void a_forked_child_has_the_parents_data_environment() {
     CHECK(x == 2 && waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 3);
 }
 
+/* Libomp has let a worker go by the time that it destroys this. */
+struct PerThread {
+    int *data = new int[2]();
+    PerThread() {
+#pragma omp target enter data map(to : data[0 : 2])
+    }
+    ~PerThread() {
+        CHECK(omp_target_is_present(data, 1));
+#pragma omp target exit data map(delete : data[0 : 2])
+        CHECK(!omp_target_is_present(data, 1));
+    }
+};
+
+static void workers_keep_their_default_device_to_the_end() {
+#pragma omp parallel num_threads(3)
+    if (omp_get_thread_num() != 0) {
+        omp_set_default_device(1);
+        thread_local PerThread object;
+    }
+}
+
 int main() {
     lambdas_reach_the_devices_copies();
     an_object_made_on_the_device_has_its_virtual_functions();
     a_forked_child_has_the_parents_data_environment();
+    workers_keep_their_default_device_to_the_end();
     TARGET() global.value++; END
     CHECK(global.value == 40);
 }

@@ -1,4 +1,6 @@
 /* One of each construct and routine that a tool is told about. */
+#include <signal.h>
+
 #include "check.h"
 
 int main(void) {
@@ -32,4 +34,7 @@ int main(void) {
     CHECK(omp_target_associate_ptr(a, buffer, sizeof a, 0, 0) == 0);
     CHECK(omp_target_disassociate_ptr(a, 0) == 0);
     omp_target_free(buffer, 0);
+
+    /* The tool does this, if it is to end early. */
+    if (getenv("END_EARLY")) raise(SIGUSR1), puts("the program goes on");
 }

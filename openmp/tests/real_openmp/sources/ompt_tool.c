@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <omp-tools.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +89,7 @@ static int initialize(ompt_function_lookup_t lookup, int host, ompt_data_t *data
     SET(device_initialize, device_initialize);
     SET(device_finalize, device_finalize);
     SET(device_load, device_load);
+    signal(SIGUSR1, (void (*)(int))lookup("ompt_finalize_tool"));
     if (getenv("EMI")) {
         SET(target_emi, target_emi);
         SET(target_data_op_emi, operation_emi);

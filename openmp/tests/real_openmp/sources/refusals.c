@@ -38,9 +38,10 @@ int main(int argc, char **argv) {
     FAULT("entry-version", entries[1].version = 9);
     FAULT("entry-flags", entries[1].flags = 0x400);
     FAULT("entry-size", entries[1].size = 2);
-    FAULT("entry-name", entries[0].name = "other_kernel");
+    FAULT("entry-name", (entries[0].name = "other_kernel", descriptor.last--));
     FAULT("requires", (entries[1].flags = 0x10, entries[1].data = 2));
     FAULT("arguments-version", arguments.version = 77);
+    FAULT("version-2", (arguments.version = 2, types[0] |= 0x20));
     FAULT("arguments-flags", arguments.flags = 0x100);
     FAULT("container-version", memcpy(bytes, "\x10\xff\x10\xad\x05\0\0\0", 8));
     FAULT("map-type", types[0] |= 0x100000);

@@ -1,0 +1,156 @@
+//! Unusual programs, failures around them, and the ways to see what a program maps.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use tenon_test_support::{Finished, Run, command};
+
+use crate::toolchain::{assert_says, assert_terminated, lib, on_tenon, program, source};
+
+fn case(name: &str) -> Command {
+    let mut command = on_tenon(&program(22, "faults.c"));
+    command.arg(name);
+    command
+}
+
+/// The number of the first line of `faults.c` that has these words.
+fn line_of(words: &str) -> usize {
+    let text = fs::read_to_string(source("faults.c")).unwrap();
+    1 + text.lines().position(|line| line.contains(words)).unwrap()
+}
+
+#[test]
+fn an_image_that_fails_to_load_never_gives_a_wrong_answer() {
+    let retried = case("load_fails_in_a_routine").run().success();
+    assert_eq!(retried.stdout, "42 on the device\n");
+    let given_up = case("load_fails_in_an_update").run().success();
+    assert_eq!(given_up.stdout, "42 on the host\n");
+    assert_says(&given_up, &["cannot load the image", "Too many open files"]);
+    let mapped = case("load_fails_and_a_variable_is_mapped").run();
+    assert_terminated(&mapped, &["nor can it run on the host"]);
+}
+
+#[test]
+fn routines_take_any_memory_and_refuse_to_pass_its_end() {
+    let cases = [
+        ("routines_stay_within_a_variable", "the offset passes the end of the 4 bytes"),
+        ("overlapping_ranges_are_moved", ""),
+        ("any_memory_can_be_associated_and_held", "`ompx_hold` still holds it"),
+        ("locks_of_host_memory_nest", "llvm_omp_target_lock_mem: "),
+        ("partly_present_items_are_passed_over", "is only partly present"),
+    ];
+    for (name, warning) in cases {
+        let run = case(name).run().success();
+        assert_says(&run, &[warning]);
+        assert_eq!(run.stderr.is_empty(), warning.is_empty(), "{run}");
+    }
+}
+
+#[test]
+fn a_strided_update_that_clang_has_misdescribed_is_warned_of() {
+    let run = case("misdescribed_updates").run().success();
+    let expected = [
+        ("`a[0:4:step]`", "its step"),
+        ("`m[1:2:2][0:4]`", "the size of a row"),
+        ("`t[1][0:2:2][0:4]`", "the subscript"),
+    ];
+    assert_eq!(run.stderr.lines().count(), expected.len(), "{run}");
+    for (line, (item, why)) in run.stderr.lines().zip(expected) {
+        assert!(line.contains(item) && line.contains(why), "{run}");
+    }
+}
+
+#[test]
+fn a_forked_child_exits_whatever_other_threads_were_doing() {
+    case("children_exit_whatever_other_threads_were_doing").run().success();
+}
+
+#[test]
+fn each_bit_of_libomptarget_info_tells_of_variables_lines_and_counts() {
+    let name = format!("`edge[2:4]` ({}:{})", source("faults.c").display(), line_of("double edge"));
+    let with = |bits| case("mapping_log").env("LIBOMPTARGET_INFO", bits).run().success();
+    let has_line = |run: &Finished, words: [&str; 2]| {
+        run.stderr.lines().any(|line| words.iter().all(|word| line.contains(word)))
+    };
+    let quiet = with("0");
+    assert!(
+        has_line(&quiet, [&name, "reference count 1"])
+            && has_line(&quiet, ["`scale`", "declare target"]),
+        "{quiet}"
+    );
+    assert!(!quiet.stderr.contains("info:"), "{quiet}");
+
+    let region = format!(":{}:1: device 0: ", line_of("omp target map(edge"));
+    let kinds = [
+        ("1", [format!("tofrom {name}"), "32 bytes".into()]),
+        ("2", [format!("{region}found {name}"), "reference count 2".into()]),
+        ("4", [format!("{region}present:"), "info:".into()]),
+        ("8", [format!("unmapped {name}"), "reference count 0".into()]),
+        ("0x10", [format!("{region}launching"), "mapping_log".into()]),
+        ("32", [format!("copying {name} to the host"), "32 bytes".into()]),
+    ];
+    for (bits, _) in &kinds {
+        let run = with(bits);
+        for (kind, [first, second]) in &kinds {
+            assert_eq!(has_line(&run, [first, second]), kind == bits, "{kind} in {run}");
+        }
+    }
+    let all = with("-1");
+    assert!(kinds.iter().all(|(_, [first, second])| has_line(&all, [first, second])), "{all}");
+}
+
+#[test]
+fn a_trace_names_the_variable_the_construct_and_the_device() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    case("mapping_log")
+        .env("TENON_TRACE", file.path())
+        .env("OMP_DEFAULT_DEVICE", "2")
+        .run()
+        .success();
+    let events: Vec<Value> = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    let label = |category: &str| {
+        let event = events.iter().find(|event| event["cat"] == category).unwrap();
+        event["args"]["label"].as_str().unwrap().rsplit('/').next().unwrap()
+    };
+    let [data, region] = ["data map(edge", "target map(edge"].map(line_of);
+    assert_eq!(
+        label("copy to device"),
+        format!("faults.c:{data}:1: target enter data on device 2: edge[2:4]")
+    );
+    assert_eq!(label("launch"), format!("faults.c:{region}:1: target on device 2"));
+}
+
+#[test]
+fn valgrind_finds_a_write_past_a_mapped_array_and_its_line() {
+    let mut valgrind = on_tenon(Path::new("valgrind"));
+    let run = valgrind.arg("-q").arg(program(22, "faults.c")).arg("overrun").run().success();
+    let line = format!("(faults.c:{})", line_of("The line that is blamed"));
+    assert_says(&run, &["Invalid write of size 8", &line, "0 bytes after a block of size 800"]);
+}
+
+#[test]
+fn a_setting_that_is_ignored_or_malformed_is_warned_of_once() {
+    let settings = [
+        ("LIBOMPTARGET_PROFILE", "profile.json"),
+        ("LIBOMPTARGET_STACK_SIZE", "4096"),
+        ("LIBOMPTARGET_HEAP_SIZE", "lots"),
+    ];
+    let run = case("overlapping_ranges_are_moved").envs(settings).run().success();
+    assert_eq!(run.stderr.lines().count(), settings.len(), "{run}");
+    assert_says(&run, &settings.map(|(name, _)| name));
+}
+
+#[test]
+fn every_function_that_llvm_22_exports_is_there() {
+    let exports = |library: &Path| -> BTreeSet<String> {
+        let listed = command("nm").args(["-Dj", "--defined-only"]).arg(library).run().success();
+        listed.stdout.lines().filter(|name| name.contains('@')).map(String::from).collect()
+    };
+    let llvms = exports(Path::new("/usr/lib/llvm-22/lib/libomptarget.so.22.1"));
+    assert!(llvms.len() > 80, "{llvms:?}");
+    let ours = exports(&lib().join("tenon/openmp/libomptarget.so"));
+    assert_eq!(llvms.difference(&ours).next(), None);
+}
