@@ -1,5 +1,6 @@
 //! What is measured, beside which peer, and to what target.
 
+use std::env;
 use std::ffi::OsStr;
 use std::process::Command;
 
@@ -21,6 +22,7 @@ pub enum Unit {
     Time,
     Bytes,
     Speedup,
+    Count,
 }
 
 #[derive(Clone, Copy)]
@@ -28,13 +30,17 @@ pub enum Target {
     /// Ours over the peer's is at most this.
     Ratio(f64),
     AtLeast(f64),
+    AtMost(f64),
     Under(f64),
     /// The difference is only reported.
     None,
 }
 
 pub fn all(clients: &Clients) -> Vec<Case> {
-    [openmp, c_api, cpu_plugin, gate].iter().flat_map(|group| group(clients)).collect()
+    [openmp, openmp_on_cuda, c_api, cpu_plugin, gate]
+        .iter()
+        .flat_map(|group| group(clients))
+        .collect()
 }
 
 fn openmp(clients: &Clients) -> Vec<Case> {
@@ -63,6 +69,31 @@ fn openmp(clients: &Clients) -> Vec<Case> {
             AtLeast(1.6),
         ),
         case("OpenMP: 2 threads over 1, copied", "openmp", "threads-copied", Speedup, AtLeast(1.6)),
+        case("OpenMP: memory for a million mappings", "openmp", "million", Bytes, Ratio(1.0)),
+    ]
+}
+
+fn openmp_on_cuda(clients: &Clients) -> Vec<Case> {
+    use {Target::*, Unit::*};
+    let case = |name, case, unit, target| {
+        let driver = clients.path(if matches!(unit, Count) { "counting" } else { "" });
+        let side = |runtime| {
+            let side =
+                with(clients.command("openmp-sm_75", case), "OMP_TARGET_OFFLOAD", "mandatory");
+            with(side, "LD_LIBRARY_PATH", env::join_paths([runtime, driver.clone()]).unwrap())
+        };
+        let [ours, theirs] =
+            [clients.prefix.join("lib/tenon/openmp"), clients.path("llvm")].map(side);
+        Case { name, peer: "LLVM 22", unit, target, ours, theirs }
+    };
+    vec![
+        case("OpenMP, do-nothing driver: empty region", "empty", Time, Ratio(0.15)),
+        case("OpenMP, do-nothing driver: 3 arrays already mapped", "present", Time, Ratio(0.15)),
+        case("OpenMP, do-nothing driver: the same among 10,000", "crowded", Time, Ratio(0.15)),
+        case("OpenMP, do-nothing driver: 3 arrays copied", "copied", Time, Ratio(0.15)),
+        case("OpenMP: that region's driver calls that do work", "work-calls", Count, AtMost(8.0)),
+        case("OpenMP: its calls that switch the context", "context-calls", Count, AtMost(2.0)),
+        case("OpenMP: its calls on other state of the thread", "local-calls", Count, None),
     ]
 }
 

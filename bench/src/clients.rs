@@ -1,6 +1,7 @@
 //! Builds the clients, and the driver, images and plugins that they run on.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -39,7 +40,23 @@ impl Clients {
         fs::copy(prefix.with_file_name("bench-cust"), at("cust")).unwrap();
 
         clang("null_cuda").arg("-Wl,-soname,libcuda.so.1").shared(at("libcuda.so.1"));
-        std::os::unix::fs::symlink("libcuda.so.1", at("libcuda.so")).unwrap();
+        symlink("libcuda.so.1", at("libcuda.so")).unwrap();
+        fs::create_dir(at("counting")).unwrap();
+        let counting = clang("null_cuda").arg(source("count_calls")).arg("-finstrument-functions");
+        counting.arg("-Wl,-soname,libcuda.so.1").shared(at("counting/libcuda.so.1"));
+        symlink("libcuda.so.1", at("counting/libcuda.so")).unwrap();
+
+        // No package has clang 22's device runtime, so LLVM 22 runs clang 19's program.
+        Cc::with(tools().join("bin/clang-19"))
+            .args(["-O2", "-DNOTHING_RUNS", "-fopenmp", "--offload-arch=sm_75", "-nogpulib"])
+            .args(["-foffload-lto", "--cuda-feature=+ptx70", "-lomptarget.devicertl"])
+            .arg(format!("--cuda-path={}", tools().join("cuda").display()))
+            .arg(source("openmp"))
+            .build(at("openmp-sm_75"));
+        fs::create_dir(at("llvm")).unwrap();
+        symlink(format!("{LLVM}/lib/libomptarget.so.22.1"), at("llvm/libomptarget.so.19.1"))
+            .unwrap();
+
         clang("kernels").shared(at("cpu.image"));
         let nvptx = ["--target=nvptx64-nvidia-cuda", "-march=sm_75", "--cuda-feature=+ptx63"];
         clang("kernels").args(nvptx).args(["-ffreestanding", "-nogpulib", "-S"]).build(at("k.ptx"));

@@ -12,19 +12,18 @@ pub fn row(case: &Case, ours: Vec<f64>, theirs: Vec<f64>) -> String {
     let target = match case.target {
         Target::Ratio(most) => format!("ratio at most {most}: {}", verdict(ratio <= most)),
         Target::AtLeast(least) => format!("at least {least}x: {}", verdict(ours.median >= least)),
+        Target::AtMost(most) => format!("at most {most}: {}", verdict(ours.median <= most)),
         Target::Under(most) => {
             format!("under {}: {}", case.unit.show(most), verdict(ours.median < most))
         }
         Target::None => format!("adds {}", case.unit.show(ours.median - theirs.median)),
     };
-    let [ours, theirs] = [ours, theirs]
-        .map(|it| format!("{} ±{:.0}%", case.unit.show(it.median), 100.0 * it.spread));
-    format!(
-        "| {} | {ours} | {} | {theirs} | {} | {target} |",
-        case.name,
-        case.peer,
-        three_digits(ratio)
-    )
+    let [ours, theirs] = [ours, theirs].map(|it| match case.unit {
+        Unit::Count => case.unit.show(it.median),
+        unit => format!("{} ±{:.0}%", unit.show(it.median), 100.0 * it.spread),
+    });
+    let ratio = if ratio.is_finite() { three_digits(ratio) } else { String::new() };
+    format!("| {} | {ours} | {} | {theirs} | {} | {target} |", case.name, case.peer, ratio)
 }
 
 #[derive(Debug, PartialEq)]
@@ -49,6 +48,7 @@ impl Unit {
             Self::Time if figure < 1e6 => (1e3, " µs"),
             Self::Time => (1e6, " ms"),
             Self::Bytes => (1e6, " MB"),
+            Self::Count => return format!("{figure}"),
             Self::Speedup => (1.0, "x"),
         };
         three_digits(figure / scale) + unit
