@@ -22,6 +22,14 @@ const NOTE_OWNER: &[u8] = b"AMDGPU";
 const NOTE_METADATA: u32 = 32;
 /// Ends the symbol of a kernel's descriptor, which is an object but no variable.
 const DESCRIPTOR: &[u8] = b".kd";
+/// Those of a kernel's required keys that a launch depends on.
+const REQUIRED_KEYS: [&str; 5] = [
+    ".symbol",
+    ".kernarg_segment_size",
+    ".kernarg_segment_align",
+    ".group_segment_fixed_size",
+    ".private_segment_fixed_size",
+];
 const OPENCL_OBJECTS: [&str; 4] = ["image", "sampler", "pipe", "queue"];
 
 pub(super) fn target(bytes: &[u8]) -> Result<Target, Error> {
@@ -73,6 +81,23 @@ pub(super) fn is_stripped(bytes: &[u8]) -> bool {
         Ok(descriptors.chain(exported).any(|name| !kept.contains(name)))
     };
     Elf::parse(Format::AmdgpuCodeObject, bytes).is_ok_and(|elf| lacks_a_symbol(elf).unwrap_or(true))
+}
+
+/// HIP gives a kernel as much room for arguments as its metadata asks, and then fills in each.
+pub(super) fn check_kernels(elf: &Elf) -> Result<(), Error> {
+    for kernel in metadata(elf)?.iter().flat_map(|note| array(note, "amdhsa.kernels")) {
+        let name = string(kernel, ".name").unwrap_or_default();
+        let wrong = |why| Err(elf.reader.damaged(format_args!("the kernel {name:?} {why}")));
+        if let Some(key) = REQUIRED_KEYS.iter().find(|key| field(kernel, key).is_none()) {
+            return wrong(format!("has no {key}"));
+        }
+        let end = |arg| number(arg, ".offset")?.checked_add(number(arg, ".size")?);
+        let room = number(kernel, ".kernarg_segment_size");
+        if array(kernel, ".args").iter().any(|arg| end(arg) > room) {
+            return wrong("has arguments past its .kernarg_segment_size".into());
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn undefined_symbol(bytes: &[u8]) -> Option<String> {

@@ -8,7 +8,7 @@ use super::bytes::{Reader, little_endian};
 use super::{Error, Format};
 
 type Header = FileHeader64<Le>;
-type Section = SectionHeader64<Le>;
+pub(super) type Section = SectionHeader64<Le>;
 type Symbol<'a> = (&'a [u8], &'a Sym64<Le>);
 
 /// The machine of an ELF file.

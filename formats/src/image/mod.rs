@@ -21,6 +21,7 @@ mod error;
 mod fatbin;
 mod foreign;
 mod gfx;
+mod linking;
 mod ptx;
 mod sm;
 mod target;
@@ -195,6 +196,12 @@ impl<'a> Member<'a> {
     /// is missing or lacks one of them.
     pub fn is_stripped(&self) -> bool {
         self.format == Format::AmdgpuCodeObject && !self.opaque && amdgpu::is_stripped(self.bytes)
+    }
+
+    /// Refuses an AMD code object whose segments, sections, symbols, relocations and metadata
+    /// disagree.
+    pub fn check_linking(&self) -> Result<(), Error> {
+        if self.format == Format::AmdgpuCodeObject { linking::check(self.bytes) } else { Ok(()) }
     }
 
     /// The first symbol that an AMD code object uses and does not define.

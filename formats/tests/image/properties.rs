@@ -50,7 +50,7 @@ proptest! {
             for member in &parsed.members {
                 let (whole, part) = (image.as_ptr_range(), member.bytes.as_ptr_range());
                 prop_assert!(whole.start <= part.start && part.end <= whole.end);
-                _ = member.contents();
+                _ = (member.contents(), member.is_stripped(), member.check_linking());
             }
             for device in ["sm_90", "gfx90a:xnack-"] {
                 _ = parsed.select(&Device::parse(device).unwrap());

@@ -116,6 +116,7 @@ fn check(member: &Member, contents: Option<&Contents>) -> Result<()> {
              it without --strip-all",
         ));
     }
+    member.check_linking().map_err(refusal)?;
     let Some(contents) = contents else {
         return match member.code_object_version() {
             Some(3..=6) => Err(invalid("the code object has no metadata note")),

@@ -140,6 +140,42 @@ fn a_stripped_code_object_is_refused_with_the_remedy_however_it_is_wrapped() {
     });
 }
 
+/// HIP 6.3 crashes on each of these.
+#[test]
+fn a_code_object_whose_tables_disagree_is_refused() {
+    let driver = Driver::hip6();
+    with_host(&driver, |host| {
+        let image = kit_image(&driver, 0, "globals");
+        let number = |at: usize, width| {
+            image[at..][..width].iter().rev().fold(0, |sum, &it| sum << 8 | usize::from(it))
+        };
+        let section =
+            |kind| (number(40, 8)..).step_by(64).find(|&at| number(at + 4, 4) == kind).unwrap();
+        let first_load = (number(32, 8)..).step_by(56).find(|&at| number(at, 4) == 1).unwrap();
+        let [program_bits, symbols, hash] = [1, 2, 5].map(section);
+        let last_symbol = number(symbols + 24, 8) + number(symbols + 32, 8) - 24;
+        let strings_name = image.windows(8).rposition(|it| it == b"\0.strtab").unwrap();
+        let key = b".kernarg_segment_size";
+        let room = image.windows(key.len()).position(|it| it == key).unwrap();
+        for (at, bits, words) in [
+            (room + 1, 1, "has no .kernarg_segment_size"),
+            (room + key.len(), image[room + key.len()], "arguments past"),
+            (first_load + 20, 1, "segments overlap"),
+            (first_load, 0x40, "not where a segment loads it"),
+            (program_bits + 16, 0x40, "not where a segment loads it"),
+            (program_bits + 4, 1, "wrong type"),
+            (hash + 4, 1, "relocation"),
+            (last_symbol + 6, 0x40, "misplaced"),
+            (last_symbol + 4, 0x40, "misplaced"),
+            (strings_name + 2, 1, "no .strtab"),
+        ] {
+            let mut damaged = image.clone();
+            damaged[at] ^= bits;
+            assert_refused(host, &damaged, status::INVALID_IMAGE, &[words]);
+        }
+    });
+}
+
 #[test]
 fn a_compressed_bundle_of_any_format_runs_on_a_hip_that_would_crash_on_it() {
     let driver = Driver::hip6().version(HIP_6_1);

@@ -78,3 +78,8 @@ fn the_amdgpu_plugin_conforms_over_hip_5() {
 fn the_amdgpu_plugin_conforms_over_hip_6_on_a_device_that_is_not_the_current_one() {
     assert_conformant(Driver::hip6(), "1", &["launch.fault"]);
 }
+
+#[test]
+fn the_amdgpu_plugin_conforms_over_hip_7() {
+    assert_conformant(Driver::hip7(), "0", &["launch.fault"]);
+}

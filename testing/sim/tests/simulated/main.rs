@@ -16,5 +16,6 @@ mod queries;
 mod queue_errors;
 mod quirks;
 mod rules;
+mod runtime;
 mod waits;
 mod workload;

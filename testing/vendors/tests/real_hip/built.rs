@@ -33,6 +33,7 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     for (name, options) in [
         ("plain", ""),
         ("stripped", "-Wl,--strip-all"),
+        ("with-debug-information", "-g -Wl,--emit-relocs,--build-id"),
         ("version-6", "-mcode-object-version=6"),
         ("gfx90a", "-mcpu=gfx90a"),
         ("bitcode", "-c -emit-llvm"),

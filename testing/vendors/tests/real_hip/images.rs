@@ -39,7 +39,10 @@ fn an_image_runs_or_is_refused_with_a_reason() {
         assert_runs(device, "compressed-19");
         assert_runs(device, "compressed-22");
         match gpu {
-            EmulatedGpu::HIP_6_3 => assert_runs(device, "version-6"),
+            EmulatedGpu::HIP_6_3 => {
+                assert_runs(device, "version-6");
+                assert_runs(device, "with-debug-information");
+            }
             _ => assert_refused(
                 device,
                 "version-6",
