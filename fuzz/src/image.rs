@@ -20,7 +20,7 @@ pub fn check(format: Format, bytes: &[u8]) -> Corpus {
             member.is_stripped();
             member.undefined_symbol();
             member.code_object_version();
-            _ = (member.undefined_symbol(), accepted(member.check_linking()));
+            accepted(member.check_linking());
             let Some(contents) = accepted(member.contents()).flatten() else { continue };
             for kernel in &contents.kernels {
                 assert_eq!(contents.kernel(kernel.name.as_bytes()).unwrap().name, kernel.name);

@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use tenon_plugin_support::{FillStep, Plane, allocation_length, drain, fill_steps, planes};
+use tenon_plugin_support::{Memset, Plane, allocation_length, drain, fill_pattern, planes};
 use tenon_sdk::{
     Callback, DeviceLimits, Direction, Error, HostCallback, HostMemory, Limit, ManagedMemory,
-    Memory, MemoryKind, PatternFill, PeerCopy, Result, Streams, Strided, StridedCopy, status,
+    Memory, MemoryKind, PatternFill, PeerCopy, Result, Strided, StridedCopy, status,
 };
 
 use crate::device::Gpu;
@@ -101,17 +101,12 @@ impl ManagedMemory for Gpu {
 
 impl StridedCopy for Gpu {
     unsafe fn copy_strided(&self, stream: &Stream, copy: &Strided) -> Result<()> {
-        let direction = copy.direction;
         // SAFETY: the caller vouches for every row.
         let copied = planes(copy).try_for_each(|plane| unsafe {
-            if self.copy_plane(stream, direction, plane)? {
-                return Ok(());
+            match self.copy_plane(stream, copy.direction, plane)? {
+                true => Ok(()),
+                false => plane.copy_rows(self, stream, copy.direction),
             }
-            plane.rows().try_for_each(|(to, from)| match direction {
-                Direction::ToDevice => self.copy_to_device(stream, to, from as _, plane.width),
-                Direction::ToHost => self.copy_to_host(stream, to as _, from, plane.width),
-                Direction::OnDevice => self.copy_on_device(stream, to, from, plane.width),
-            })
         });
         copied.inspect_err(|_| drain(self, stream))
     }
@@ -170,24 +165,18 @@ impl PatternFill for Gpu {
         pattern: &[u8],
         length: usize,
     ) -> Result<()> {
-        // SAFETY: each step stays within the range, for which the caller vouches. The pattern has
-        // been read when its upload has been waited for.
-        fill_steps(to, pattern, length).into_iter().try_for_each(|step| unsafe {
-            match step {
-                FillStep::Set { to, value, width, count } => stream.queue(|cu, on| match width {
+        let memset = |Memset { to, value, width, count }| {
+            // SAFETY: each memset is within the range.
+            stream.queue(|cu, on| unsafe {
+                match width {
                     1 => cu.cuMemsetD8Async(to, value as u8, count, on),
                     2 => cu.cuMemsetD16Async(to, value as u16, count, on),
                     _ => cu.cuMemsetD32Async(to, value, count, on),
-                }),
-                FillStep::Upload => {
-                    self.copy_to_device(stream, to, pattern.as_ptr(), pattern.len())?;
-                    self.sync_stream(stream).inspect_err(|_| drain(self, stream))
                 }
-                FillStep::Copy { to, from, length } => {
-                    self.copy_on_device(stream, to, from, length)
-                }
-            }
-        })
+            })
+        };
+        // SAFETY: the caller vouches for the range.
+        unsafe { fill_pattern(self, stream, to, pattern, length, memset) }
     }
 }
 

@@ -1,53 +1,66 @@
 //! A fill with any pattern, from the fills of one, two and four bytes that the drivers have.
 
-use std::iter;
+use tenon_sdk::{Memory, Result};
+
+use crate::drain;
 
 /// A longer pattern is uploaded, which means waiting for the stream.
 const LONGEST_SET_PATTERN: usize = 1024;
+/// The bytes in an element that a driver can set.
+const WIDTHS: [usize; 3] = [1, 2, 4];
 
-/// One call to a driver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the fields are addresses and lengths")]
-pub enum FillStep {
-    /// Sets `count` elements of 1, 2 or 4 bytes, at an address that is a multiple of that width.
-    Set { to: u64, value: u32, width: usize, count: usize },
-    /// Copies the pattern to the start of the range, and waits until it has been read.
-    Upload,
-    /// Repeats what is already filled.
-    Copy { to: u64, from: u64, length: usize },
+/// Sets `count` elements of 1, 2 or 4 bytes, at an address that is a multiple of that width.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "the fields are the arguments of the drivers' calls")]
+pub struct Memset {
+    pub to: u64,
+    pub value: u32,
+    pub width: usize,
+    pub count: usize,
 }
 
-/// The steps that fill `length` bytes, a multiple of the pattern's length.
+/// Queues a fill. Unless one `memset` can do it all, the pattern is written once and then doubled.
 ///
-/// Unless one call can do it all, the pattern is written once and then doubled.
-pub fn fill_steps(to: u64, pattern: &[u8], length: usize) -> Vec<FillStep> {
+/// # Safety
+///
+/// As for [`PatternFill::fill_pattern`](tenon_sdk::PatternFill::fill_pattern).
+pub unsafe fn fill_pattern<D: Memory>(
+    device: &D,
+    stream: &D::Stream,
+    to: u64,
+    pattern: &[u8],
+    length: usize,
+    memset: impl Fn(Memset) -> Result<()>,
+) -> Result<()> {
     let set = |to, element: &[u8], count| {
         let value = element.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
-        FillStep::Set { to, value, width: element.len(), count }
+        memset(Memset { to, value, width: element.len(), count })
     };
     let is_aligned = |address: u64, width: usize| address.is_multiple_of(width as u64);
     let repeats = |width| pattern.chunks(width).all(|it| Some(it) == pattern.get(..width));
-    if let Some(width) = [1, 2, 4].into_iter().find(|&it| is_aligned(to, it) && repeats(it)) {
-        return vec![set(to, &pattern[..width], length / width)];
+    if let Some(width) = WIDTHS.into_iter().find(|&it| is_aligned(to, it) && repeats(it)) {
+        return set(to, &pattern[..width], length / width);
     }
 
-    let mut steps = Vec::new();
     if pattern.len() > LONGEST_SET_PATTERN {
-        steps.push(FillStep::Upload);
+        // SAFETY: the caller vouches for the range, and the pattern outlives the wait.
+        unsafe { device.copy_to_device(stream, to, pattern.as_ptr(), pattern.len()) }?;
+        device.sync_stream(stream).inspect_err(|_| drain(device, stream))?;
     } else {
         let (mut at, mut rest) = (to, pattern);
         while let Some(width) =
-            [4, 2, 1].into_iter().find(|&it| it <= rest.len() && is_aligned(at, it))
+            WIDTHS.into_iter().rfind(|&it| it <= rest.len() && is_aligned(at, it))
         {
-            steps.push(set(at, &rest[..width], 1));
+            set(at, &rest[..width], 1)?;
             (at, rest) = (at + width as u64, &rest[width..]);
         }
     }
-    let filled = iter::successors(Some(pattern.len()), |filled| filled.checked_mul(2));
-    steps.extend(filled.take_while(|&filled| filled < length).map(|filled| FillStep::Copy {
-        to: to + filled as u64,
-        from: to,
-        length: filled.min(length - filled),
-    }));
-    steps
+    let mut filled = pattern.len();
+    while filled < length {
+        let more = filled.min(length - filled);
+        // SAFETY: both parts are within the range, and do not overlap.
+        unsafe { device.copy_on_device(stream, to + filled as u64, to, more) }?;
+        filled += more;
+    }
+    Ok(())
 }

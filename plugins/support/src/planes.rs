@@ -1,6 +1,6 @@
 //! A strided copy, as the two-dimensional copies that the drivers have.
 
-use tenon_sdk::Strided;
+use tenon_sdk::{Direction, Memory, Result, Strided};
 
 /// Rows of one length, evenly spaced on each side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,10 +15,28 @@ pub struct Plane {
 }
 
 impl Plane {
-    /// The destination and the source of each row.
-    pub fn rows(self) -> impl Iterator<Item = (u64, u64)> {
-        (0..self.height).map(move |row| {
-            (self.to + (row * self.to_pitch) as u64, self.from + (row * self.from_pitch) as u64)
+    /// Queues a copy for each row, for a plane that the driver does not take whole.
+    ///
+    /// # Safety
+    ///
+    /// Every row of both sides is valid until the work has finished.
+    pub unsafe fn copy_rows<D: Memory>(
+        self,
+        device: &D,
+        stream: &D::Stream,
+        direction: Direction,
+    ) -> Result<()> {
+        (0..self.height).try_for_each(|row| {
+            let to = self.to + (row * self.to_pitch) as u64;
+            let from = self.from + (row * self.from_pitch) as u64;
+            // SAFETY: the caller vouches for the row.
+            unsafe {
+                match direction {
+                    Direction::ToDevice => device.copy_to_device(stream, to, from as _, self.width),
+                    Direction::ToHost => device.copy_to_host(stream, to as _, from, self.width),
+                    Direction::OnDevice => device.copy_on_device(stream, to, from, self.width),
+                }
+            }
         })
     }
 
