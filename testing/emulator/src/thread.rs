@@ -2,16 +2,26 @@
 //!
 //! They take none of its signals. They are not the standard library's, which need the dynamic
 //! loader's lock to start: a library's constructor may hold that while it waits for the GPU.
+//! Their stacks stay out of glibc's cache: at exit HIP 6.3 uses a thread that has ended, which
+//! crashes if ours have pushed that thread's stack out of the cache.
 
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use libc::{PROT_READ, PROT_WRITE};
+
 use crate::unsupported;
 
 type Body = Box<dyn FnOnce() + Send>;
 
-pub struct Thread(libc::pthread_t);
+const STACK_SIZE: usize = 8 << 20;
+
+/// Dropping it leaves the thread running.
+pub struct Thread {
+    id: libc::pthread_t,
+    stack: usize,
+}
 
 impl Thread {
     pub fn spawn(name: &CStr, body: impl FnOnce() + Send + 'static) -> Self {
@@ -22,22 +32,33 @@ impl Thread {
         }
         let body = Box::<Body>::into_raw(Box::new(Box::new(body)));
         let [mut all, mut earlier] = [MaybeUninit::uninit(); 2];
-        let mut thread = 0;
-        // SAFETY: each signal set is filled before it is read, and `start` owns `body`.
+        let (mut id, mut attributes) = (0, MaybeUninit::uninit());
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
+        // SAFETY: each struct is filled before it is read, and the thread owns `stack` and `body`.
         unsafe {
+            let stack =
+                libc::mmap(ptr::null_mut(), STACK_SIZE, PROT_READ | PROT_WRITE, flags, -1, 0);
+            libc::pthread_attr_init(attributes.as_mut_ptr());
+            libc::pthread_attr_setstack(attributes.as_mut_ptr(), stack, STACK_SIZE);
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), earlier.as_mut_ptr());
-            if libc::pthread_create(&mut thread, ptr::null(), start, body.cast()) != 0 {
+            if stack == libc::MAP_FAILED
+                || libc::pthread_create(&mut id, attributes.as_ptr(), start, body.cast()) != 0
+            {
                 unsupported("cannot start a thread");
             }
             libc::pthread_sigmask(libc::SIG_SETMASK, earlier.as_ptr(), ptr::null_mut());
-            libc::pthread_setname_np(thread, name.as_ptr());
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            libc::pthread_setname_np(id, name.as_ptr());
+            Self { id, stack: stack as usize }
         }
-        Self(thread)
     }
 
     pub fn join(self) {
-        // SAFETY: the thread is joinable, and `self` is consumed.
-        unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
+        // SAFETY: the thread is joinable, and has left its stack once it is joined.
+        unsafe {
+            libc::pthread_join(self.id, ptr::null_mut());
+            libc::munmap(self.stack as _, STACK_SIZE);
+        }
     }
 }
