@@ -41,8 +41,7 @@ impl EmulatedGpu {
     pub fn apply(self, command: &mut Command) -> &mut Command {
         append(command, "LD_PRELOAD", cdylib("tenon-emulator"));
         append(command, "LD_LIBRARY_PATH", self.root().join("lib"));
-        // LLVM's runtime would otherwise spin for two seconds in each wait.
-        command.env("LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT", "0").env_remove("ROCM_PATH")
+        command.env_remove("ROCM_PATH")
     }
 }
 
