@@ -98,6 +98,12 @@ impl Driver {
         if returned.value == hipSuccess { Ok(()) } else { Err(self.error(returned)) }
     }
 
+    /// Whether HIP keeps a kilobyte or two for each call of an unbroken run of records, or of one
+    /// of callbacks, until the stream is destroyed. One call of the other kind frees them.
+    pub fn keeps_markers(&self) -> bool {
+        self.release >= (6, 2)
+    }
+
     /// Whether a kernel's fault makes HIP fail every later call, where earlier releases abort.
     pub fn keeps_queue_errors(&self) -> bool {
         self.release >= (7, 0)

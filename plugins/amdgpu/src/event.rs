@@ -77,8 +77,8 @@ impl Record {
             seen_finished: AtomicBool::new(false),
         };
         // SAFETY: both are live, and of this device.
-        let (returned, number) =
-            context.enter(|hip| queue.submit(|on| unsafe { hip.hipEventRecord(handle, on) }))?;
+        let (returned, number) = context
+            .enter(|hip| queue.submit_marker(|on| unsafe { hip.hipEventRecord(handle, on) }))?;
         record.number = number;
         // Another thread's call that was counted in between may have come after the record.
         if number == before + 1 {

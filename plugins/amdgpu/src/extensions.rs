@@ -11,6 +11,7 @@ use tenon_sdk::{
 
 use crate::device::Gpu;
 use crate::driver::api::*;
+use crate::event::Record;
 use crate::stream::Stream;
 
 impl HostMemory for Gpu {
@@ -63,6 +64,9 @@ impl PeerCopy for Gpu {
 
 impl HostCallback for Gpu {
     unsafe fn enqueue_callback(&self, stream: &Stream, callback: Callback) -> Result<()> {
+        if self.context.driver.keeps_markers() {
+            Record::new(&self.context, &stream.queue, hipEventDisableTiming)?;
+        }
         // SAFETY: the caller vouches for the callback, which HIP calls once if it takes it.
         unsafe {
             self.context.callbacks.enqueue(callback, |function, data| {

@@ -1,6 +1,6 @@
 //! A HIP stream, and what the plugin knows of the work on it.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use tenon_plugin_support::Handle;
@@ -21,17 +21,28 @@ pub struct Queue {
     last_host_copy: AtomicU64,
     /// How many such calls are under way.
     host_copies: AtomicU32,
+    /// How many records and waits have been queued since any other work. It need not be exact.
+    pub marker_run: AtomicU32,
 }
 
 impl Queue {
     pub fn new(handle: hipStream_t) -> Self {
-        let (progress, guard, last_host_copy, host_copies) = Default::default();
-        Self { handle: Handle(handle), progress, guard, last_host_copy, host_copies }
+        let (progress, guard, last_host_copy, host_copies, marker_run) = Default::default();
+        Self { handle: Handle(handle), progress, guard, last_host_copy, host_copies, marker_run }
     }
 
     /// Makes a call that may queue work, and gives its number too.
     #[inline]
     pub fn submit<T>(&self, call: impl FnOnce(hipStream_t) -> T) -> (T, u64) {
+        let submitted = self.submit_marker(call);
+        self.marker_run.store(0, Relaxed);
+        submitted
+    }
+
+    /// As [`submit`](Self::submit), for a record or a wait.
+    #[inline]
+    pub fn submit_marker<T>(&self, call: impl FnOnce(hipStream_t) -> T) -> (T, u64) {
+        self.marker_run.fetch_add(1, Relaxed);
         self.guard.blocking(|| (call(self.handle.0), self.progress.count()))
     }
 

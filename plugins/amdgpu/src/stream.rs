@@ -1,6 +1,8 @@
 //! Streams. A query never reaches HIP while another thread's call holds a lock that it needs.
 
+use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
 
 use tenon_plugin_support::{Returned, nanoseconds};
@@ -16,6 +18,9 @@ use crate::queue::Queue;
 /// From ROCm 7, freeing memory locks each of a device's streams in turn while it waits for them.
 /// That is so for the streams of every instance, hence the static. It is indexed by device.
 static FREEING: [QueryGuard; 64] = [const { QueryGuard::new() }; 64];
+
+/// After so many records and waits with no work between them, a callback makes HIP free them.
+const LONGEST_MARKER_RUN: u32 = 64;
 
 pub struct Stream {
     pub queue: Arc<Queue>,
@@ -111,6 +116,15 @@ impl Streams for Gpu {
     }
 
     fn record_event(&self, stream: &Stream, event: &Event) -> Result<()> {
+        extern "C" fn nothing(_: hipStream_t, _: hipError_t, _: *mut c_void) {}
+        if self.context.driver.keeps_markers()
+            && stream.queue.marker_run.load(Relaxed) >= LONGEST_MARKER_RUN
+        {
+            // SAFETY: the stream is live, and the callback uses nothing.
+            stream.queue(|hip, on| unsafe {
+                hip.hipStreamAddCallback(on, nothing as _, ptr::null_mut(), 0)
+            })?;
+        }
         event.record(&self.context, &stream.queue)
     }
 
@@ -118,10 +132,12 @@ impl Streams for Gpu {
         let Some(record) = event.latest().filter(|it| !it.is_known_finished()) else {
             return Ok(());
         };
-        stream.queue(|hip, on| {
+        let wait = |hip: &Api, on| {
             // SAFETY: both are live.
             record.guard.blocking(|| unsafe { hip.hipStreamWaitEvent(on, record.handle.0, 0) })
-        })
+        };
+        self.context
+            .check(self.context.enter(|hip| stream.queue.submit_marker(|on| wait(hip, on)).0)?)
     }
 
     fn query_event(&self, event: &Event) -> Result<bool> {
