@@ -138,7 +138,8 @@ impl Device {
     }
 
     /// A view of pinned, registered or managed host memory, at the device's address for it, for a
-    /// kernel to use in place. A device that cannot address it gives `UNSUPPORTED`.
+    /// kernel to use in place. A device that cannot address it gives `UNSUPPORTED`. Copies and fills
+    /// take the view only if the plugin offers `host-memory/1`.
     pub fn map<'a, T: Plain>(&'a self, memory: &'a mut [T]) -> Result<Slice<'a, T>> {
         if size_of_val(memory) == 0 {
             return Ok(Slice::new(self.handle, 0, memory.len()));

@@ -99,7 +99,7 @@ impl<'env> Queue<'env> {
     ///
     /// It may run on any thread, and inside this call. Calls to the runtime from it give
     /// `UNSUPPORTED`, and a buffer or stream that it drops is released only with its runtime. It
-    /// must not wait for other work. A panic in it is reported as usual, and goes no further.
+    /// must not wait for other work, nor call `exit`. A panic in it is reported as usual, and goes no further.
     ///
     /// It cannot borrow, because on a lost device it may be left waiting after the scope has ended.
     pub fn callback(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {

@@ -55,6 +55,7 @@ CASE(a_plugins_extension_adds_and_withdraws_a_foreign_range) {
     FAILS(INVALID_ARGUMENT, "no range", host->range_add, services->context, own, UINT64_MAX, 2);
     FAILS(INVALID_ARGUMENT, "no open device", host->range_add, services->context, NULL, 0x2000, 2);
     FAILS(INVALID_ARGUMENT, "no foreign range", host->range_remove, services->context, own, them.memory);
+    FAILS(INVALID_HANDLE, "no foreign range", tenon_foreign_range_remove, them.device, 0x1001);
     OK(host->range_remove, services->context, own, 0x1000);
     expect_usable(them, 0x1008, false);
 
@@ -72,6 +73,8 @@ CASE(the_devices_address_of_host_memory_may_differ_and_ends_with_it) {
     OK(tenon_host_device_address, them.device, page + 8, &address);
     CHECK(address == (uintptr_t)page + 8 + SHIFT);
     expect_usable(them, address, true), expect_usable(them, (uintptr_t)page + 8, false);
+    FAILS(INVALID_ARGUMENT, "overlap", tenon_copy_to_device, them.device, NULL, address, page + 9, 2);
+    OK(tenon_copy_to_device, them.device, NULL, address, page + 10, 2);
     OK(tenon_host_unregister, them.device, page);
     expect_usable(them, address, false);
 

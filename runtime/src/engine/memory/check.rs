@@ -2,7 +2,7 @@
 
 use tenon_abi::MEMORY_PINNED;
 
-use super::ranges::Range;
+use super::ranges::{ALIAS, MEMORY_MANAGED, Range};
 use crate::engine::call::Call;
 use crate::engine::device::OpenDevice;
 use crate::engine::hazard::HazardGuard;
@@ -14,30 +14,43 @@ use crate::{Error, Result};
 pub struct Checked {
     /// The program's module whose global it is, if any. It is not unloaded while this lives.
     pub module: ModuleId,
+    /// The host's pointer to the same byte, if it has one.
+    pub on_host: Option<u64>,
     _hazard: Option<HazardGuard<'static>>,
 }
 
 #[inline(always)]
 pub fn device_range(call: &Call, open: &OpenDevice, address: u64, length: u64) -> Result<Checked> {
-    let untracked = Checked { module: ModuleId::NONE, _hazard: None };
     if length == 0 {
-        return Ok(untracked);
+        return Ok(Checked { module: ModuleId::NONE, on_host: None, _hazard: None });
     }
-    match open.ranges.find_on_device(&call.thread.ranges, address) {
-        Some(range) if length > range.left(address) => Err(overrun(range, address, length)),
-        Some(range) if range.module == ModuleId::NONE => Ok(untracked),
-        Some(range) => protect_global(call, open, range, address),
-        None => Err(not_on_device(call, open, address)),
+    let range = open.ranges.find_on_device(&call.thread.ranges, address);
+    let range = range.ok_or_else(|| not_on_device(call, open, address))?;
+    if length > range.left(address) {
+        return Err(overrun(range, address, length));
     }
+    let on_host = match range.kind {
+        ALIAS => Some(range.host_start + (address - range.start)),
+        MEMORY_MANAGED => Some(address),
+        _ => call.device().takes_host_pointers().then_some(address),
+    };
+    let _hazard = match range.module {
+        ModuleId::NONE => None,
+        module => Some(protect_global(call, open, module, address)?),
+    };
+    Ok(Checked { module: range.module, on_host, _hazard })
 }
 
 #[cold]
-fn protect_global(call: &Call, open: &OpenDevice, range: Range, address: u64) -> Result<Checked> {
-    let hazard = call.protect(range.module);
+fn protect_global(
+    call: &Call,
+    open: &OpenDevice,
+    module: ModuleId,
+    address: u64,
+) -> Result<HazardGuard<'static>> {
+    let hazard = call.protect(module);
     match open.ranges.find_on_device(&call.thread.ranges, address) {
-        Some(now) if now.module == range.module => {
-            Ok(Checked { module: range.module, _hazard: Some(hazard) })
-        }
+        Some(now) if now.module == module => Ok(hazard),
         _ => Err(not_on_device(call, open, address)),
     }
 }
@@ -79,16 +92,8 @@ pub fn transfer(
 ) -> Result<Checked> {
     let checked = device_range(call, open, device, length)?;
     host_range(call, open, host, length)?;
-    if device.abs_diff(host) < length && shares_addresses(call, open, device) {
-        return Err(overlap(device, host, length));
-    }
+    checked.on_host.map_or(Ok(()), |same_bytes| disjoint(same_bytes, host, length))?;
     Ok(checked)
-}
-
-/// Whether a device address is a host pointer too, so that the two can be compared.
-pub fn shares_addresses(call: &Call, open: &OpenDevice, address: u64) -> bool {
-    call.device().takes_host_pointers()
-        || open.ranges.find_on_device(&call.thread.ranges, address).is_some_and(Range::is_managed)
 }
 
 #[inline(always)]

@@ -40,7 +40,7 @@ pub unsafe fn add_foreign(device: Handle, address: u64, length: u64) -> Result<(
 pub unsafe fn remove_foreign(device: Handle, address: u64) -> Result<()> {
     let Some(call) = Call::begin_release(device, Kind::Device)? else { return Ok(()) };
     let range = (call.open_device()?.ranges.remove(address, |kind| kind == MEMORY_FOREIGN))
-        .ok_or_else(|| error!(INVALID_ARGUMENT, "no foreign range starts at {address:#x}"))?;
+        .ok_or_else(|| error!(INVALID_HANDLE, "no foreign range starts at {address:#x}"))?;
     tools::ended(|| activity(call.device(), range));
     Ok(())
 }
@@ -76,6 +76,8 @@ unsafe extern "C" fn range_remove(
     // SAFETY: the plugin vouches for the range and for `error`.
     unsafe {
         let result = handle_of(context, device).and_then(|it| remove_foreign(it, address));
+        // The plugin ABI has no `INVALID_HANDLE`.
+        let result = result.map_err(|cause| error!(INVALID_ARGUMENT, "{cause}"));
         result.map_or_else(|failure| failure.write_to(error), |()| status::OK)
     }
 }

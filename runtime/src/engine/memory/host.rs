@@ -130,7 +130,8 @@ fn add_alias(call: &Call, open: &OpenDevice, host: Range) -> Result<u64> {
     }
     heap::require(heap::ONE_RECORD)?;
     let mut aliases = lock(&open.aliases);
-    if open.ranges.insert(&call.thread.ranges, Range::new(start, length, ALIAS)) {
+    let alias = Range { host_start: host.start, ..Range::new(start, length, ALIAS) };
+    if open.ranges.insert(&call.thread.ranges, alias) {
         aliases.insert(host.start, start);
     }
     Ok(start)

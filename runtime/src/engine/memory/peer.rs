@@ -35,9 +35,7 @@ pub unsafe fn copy_peer(
     let (to_open, from_open) = (writer.open_device()?, reader.open_device()?);
     let written = check::device_range(&writer, to_open, to, length)?;
     let read = check::device_range(&reader, from_open, from, length)?;
-    if check::shares_addresses(&writer, to_open, to)
-        && check::shares_addresses(&reader, from_open, from)
-    {
+    if let (Some(to), Some(from)) = (written.on_host, read.on_host) {
         check::disjoint(to, from, length)?;
     }
     let (call, on, own_range, peer_range) = match Destination::new(&writer, stream) {

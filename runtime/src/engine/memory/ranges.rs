@@ -37,11 +37,13 @@ pub struct Range {
     pub kind: u32,
     /// For a global of a program: its module.
     pub(in crate::engine) module: ModuleId,
+    /// For an alias: where the same bytes start on the host.
+    pub(in crate::engine) host_start: u64,
 }
 
 impl Range {
-    pub(super) fn new(start: u64, length: u64, kind: u32) -> Self {
-        Self { start, length, kind, module: ModuleId::NONE }
+    pub(in crate::engine) fn new(start: u64, length: u64, kind: u32) -> Self {
+        Self { start, length, kind, module: ModuleId::NONE, host_start: 0 }
     }
 
     pub(super) fn is_on_host(&self) -> bool {

@@ -113,8 +113,13 @@ pub unsafe fn copy_strided(device: Handle, stream: Handle, desc: &StridedDesc) -
         false => check::device_range(&call, open, side.start, side.span).map(Some),
     };
     let ranges = [check(to, direction == COPY_TO_HOST)?, check(from, direction == COPY_TO_DEVICE)?];
-    let on_device = if direction == COPY_TO_HOST { from } else { to };
-    if direction == COPY_ON_DEVICE || check::shares_addresses(&call, open, on_device.start) {
+    let on_host = |side: Side, range: &Option<check::Checked>| {
+        let start = range.as_ref().map_or(Some(side.start), |range| range.on_host)?;
+        Some(Side { start, ..side })
+    };
+    if direction == COPY_ON_DEVICE {
+        check_disjoint(to, from)?;
+    } else if let (Some(to), Some(from)) = (on_host(to, &ranges[0]), on_host(from, &ranges[1])) {
         check_disjoint(to, from)?;
     }
 

@@ -195,7 +195,7 @@ pub fn find_global(module: Handle, name: &CStr) -> Result<(u64, u64)> {
         return Err(not_live(module, Kind::Module));
     };
     record.globals.try_reserve(1).map_err(|_| heap::exhausted())?;
-    let range = Range { start, length, kind: MEMORY_GLOBAL, module: record.tracked };
+    let range = Range { module: record.tracked, ..Range::new(start, length, MEMORY_GLOBAL) };
     if length != 0 && open.ranges.insert(&call.thread.ranges, range) {
         record.globals.push(start);
     }
