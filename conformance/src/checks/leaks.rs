@@ -42,7 +42,8 @@ fn handles(plugin: &Subject) -> Checked {
     test.expect_flat("a refused device_open", || refused(instance.open(0)))?;
     test.expect_flat("closing a device that has an event and memory", || {
         let other = instance.open(2)?;
-        let memory = (other.buffer(&[1; 1024])?, other.pinned(&[1; 1024])?);
+        // Not uploaded to, since a blocking copy makes a stream.
+        let memory = (other.alloc(1024)?, other.pinned(&[1; 1024])?);
         std::mem::forget((memory, other.event()?));
         Ok(())
     })?;
