@@ -82,6 +82,8 @@ static tenon_status copy_peer(tenon_device *device, tenon_stream *stream, tenon_
     (void)from_device;
     if (FAULT("peer.exact", "copies-only-away-from-its-streams-device") && to_device == device)
         return slot_copy_on_device(device, stream, from, to, length, error);
+    if (FAULT("peer.large", "stages-only-the-first-piece-for-a-peer") && length > 1 << 20)
+        length = 1 << 20;
     if (FAULT("peer.in-order", "copies-to-a-peer-at-once"))
         stream = NULL;
     return slot_copy_on_device(device, stream, to, from, length, error);
@@ -104,6 +106,8 @@ static void start_thread(void *call) {
 static tenon_status callback_enqueue(tenon_device *device, tenon_stream *stream,
                                      tenon_host_fn function, void *data, tenon_error *error) {
     work item = {.kind = CALL, .function = function, .to = data};
+    if (FAULT("callback.in-order", "refuses-null-data") && !data)
+        return tenon_fail(error, TENON_INVALID_ARGUMENT, "the data is null");
     if (FAULT("callback.in-order", "calls-back-at-once"))
         stream = NULL;
     if (FAULT("callback.counts-as-work", "leaves-a-callback-to-another-thread")) {
@@ -117,6 +121,8 @@ static tenon_status callback_enqueue(tenon_device *device, tenon_stream *stream,
 
 static tenon_status managed_alloc(tenon_device *device, uint64_t length, uint32_t flags,
                                   uint64_t *address, tenon_error *error) {
+    if (FAULT("init.close-frees-managed", "keeps-managed-memory-after-closing"))
+        return *address = (uintptr_t)malloc(length), TENON_OK;
     if (FAULT("managed.sizes", "allocates-a-managed-byte-for-none") && length == 0)
         length = 1;
     if (FAULT("managed.both-sides", "hides-managed-memory-from-the-host") ||
@@ -146,6 +152,18 @@ static tenon_status copy_strided(tenon_device *device, tenon_stream *stream,
         it.extent[2] = 1;
     if (FAULT("strided.exact", "counts-a-slices-pitch-in-rows"))
         it.to_pitch[1] -= it.to_pitch[1] % it.to_pitch[0];
+    if (FAULT("strided.exact", "takes-dense-rows-for-dense-slices") && it.extent[1] > 1 &&
+        it.to_pitch[0] == it.extent[0])
+        it.to_pitch[1] = it.extent[0] * it.extent[1];
+    if (FAULT("strided.large", "narrows-a-pitch-to-16-bits"))
+        it.from_pitch[0] = (uint16_t)it.from_pitch[0];
+    if (FAULT("strided.large", "stops-at-65535-rows") && it.extent[1] > 65535)
+        it.extent[1] = 65535;
+    if (FAULT("strided.large", "stops-at-2048-slices") && it.extent[2] > 2048)
+        it.extent[2] = 2048;
+    if (FAULT("strided.interleaved", "takes-interleaved-rows-for-an-overlap") &&
+        it.to - it.from < it.from_pitch[1])
+        return tenon_fail(error, TENON_INVALID_ARGUMENT, "the two sides overlap");
     if (FAULT("strided.in-order", "copies-rows-at-once"))
         stream = NULL;
     for (uint64_t z = 0; z < it.extent[2]; z++) {
@@ -172,9 +190,14 @@ static tenon_status fill_pattern(tenon_device *device, tenon_stream *stream, uin
         stream = NULL;
     if (FAULT("fill.exact", "keeps-only-16-bytes-of-a-pattern") && pattern_length > 16)
         pattern_length = 16;
+    if (FAULT("fill.exact", "calls-a-long-pattern-unsupported") && pattern_length > 256)
+        return tenon_fail(error, TENON_UNSUPPORTED, "the pattern is too long");
+    if (FAULT("fill.large", "keeps-only-64-kib-of-a-pattern") && pattern_length > 1 << 16)
+        pattern_length = 1 << 16;
+    uint64_t piece = FAULT("fill.large", "restarts-a-pattern-in-each-piece") ? 1 << 20 : length;
     char *bytes = malloc(length + 1);
     for (uint64_t at = 0; at < length; at++)
-        bytes[at] = ((const char *)pattern)[at % pattern_length];
+        bytes[at] = ((const char *)pattern)[at % piece % pattern_length];
     work item = {.kind = COPY, .to = (void *)to, .from = bytes, .length = length, .owned = bytes};
     return submit(device, stream, item, error);
 }
@@ -226,6 +249,9 @@ const void *slot_get_extension(tenon_instance *instance, const char *name) {
         return instance;
     if (MINIMAL)
         return NULL;
+    if (FAULT("ver.unknown-revisions", "answers-for-any-revision-of-a-fill") &&
+        strncmp(name, "pattern-fill/", 13) == 0)
+        name = TENON_PATTERN_FILL;
     if (FAULT("ext.whole-tables", "leaves-an-extensions-slot-null"))
         OFFER(TENON_MANAGED_MEMORY, tenon_managed_memory, managed_alloc, NULL)
     OFFER(TENON_HOST_MEMORY, tenon_host_memory, host_register, host_unregister, device_address)

@@ -119,6 +119,7 @@ fn a_synchronous_plugin_with_small_limits_and_no_capability_conforms() {
     assert_eq!(report["verdict"], "conformant", "{report:#}");
     let optional = [
         "init.extensions-stay-flat",
+        "init.close-frees-managed",
         "init.works-after-fork",
         "mem.live-pinned",
         "mem.host-pointers",

@@ -9,7 +9,7 @@ use tenon_abi::extension::{HostCallback, HostFn};
 
 use super::offered;
 use crate::check::{Check, Checked};
-use crate::checks::expect::{expect, expect_eq};
+use crate::checks::expect::{expect, expect_eq, expect_ok};
 use crate::subject::{Call, Device, Stream, Subject, eventually, lock};
 
 checks! {
@@ -23,11 +23,13 @@ checks! {
 /// callback which runs too late finds it still there.
 static SEEN: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
-/// Notes the byte at `data`, after long enough for any work that wrongly overtakes it to do so.
+/// Notes the byte at `data`, or 0 for null, after long enough for any work that wrongly overtakes
+/// it to do so.
 unsafe extern "C" fn look(data: *mut c_void) {
     thread::sleep(Duration::from_millis(25));
-    // SAFETY: each check passes a byte that lasts until the device has closed.
-    lock(&SEEN).push(unsafe { data.cast::<u8>().read_volatile() });
+    // SAFETY: a byte that a check passes lasts until the device has closed.
+    let byte = if data.is_null() { 0 } else { unsafe { data.cast::<u8>().read_volatile() } };
+    lock(&SEEN).push(byte);
 }
 
 fn enqueue(device: &Device, table: HostCallback, stream: &Stream, byte: *const u8) -> Call {
@@ -47,10 +49,15 @@ fn in_order(plugin: &Subject) -> Checked {
         enqueue(&device, table, &stream, host.all().start)?;
     }
     stream.download(host.all(), values.address + 8)?;
+    expect_ok(enqueue(&device, table, &stream, std::ptr::null()), "a callback with null data")?;
     hold.release();
     stream.sync()?;
     let seen = lock(&SEEN).clone();
-    expect_eq(seen, vec![1, 2], "what two callbacks saw between downloads of 1, 2 and 3")
+    expect_eq(
+        seen,
+        vec![1, 2, 0],
+        "what callbacks saw after downloads of 1 and 2, and with null data",
+    )
 }
 
 fn counts_as_work(plugin: &Subject) -> Checked {

@@ -12,6 +12,8 @@ use crate::subject::{Call, Device, Queue, Subject};
 checks! {
     "fill.exact" ["FILL-01"] exact:
         "Patterns of many lengths, at odd offsets, fill their range and nothing else.";
+    "fill.large" ["FILL-01"] large:
+        "A fill of megabytes, and a pattern of more than 64 KiB, are exact too.";
     "fill.captured-and-in-order" ["FILL-02"] captured_and_in_order:
         "A pattern may be overwritten while its fill still waits for the stream's earlier work.";
 }
@@ -51,17 +53,33 @@ fn exact(plugin: &Subject) -> Checked {
             wanted[start..start + size * count].copy_from_slice(&bytes.repeat(count));
             device.write(buffer.address, &background)?;
             let mut pattern = Guarded::bytes(&bytes)?;
-            fill(
-                table,
-                (&device, queue),
-                buffer.address + start as u64,
-                pattern.as_mut_slice(),
-                count,
-            )?;
+            let to = buffer.address + start as u64;
+            let queued = fill(table, (&device, queue), to, pattern.as_mut_slice(), count);
+            expect_ok(queued, format_args!("a fill with a pattern of {size} bytes"))?;
             queue.sync()?;
             let what = format!("after {count} copies of {size} bytes from byte {start}, {way}");
             expect_bytes(&buffer.read()?, &wanted, what)?;
         }
+    }
+    Ok(())
+}
+
+fn large(plugin: &Subject) -> Checked {
+    let (device, table) = open_with(plugin)?;
+    let room = device.affordable((2 << 20) + 4096).max(64);
+    let buffer = device.alloc(room)?;
+    for size in [12, 70_004.min(room / 2)] {
+        let (pattern, count) = (noise(plugin.setup().seed, size), room / size);
+        let what = format!("{count} copies of a pattern of {size} bytes");
+        expect_ok(
+            fill(table, (&device, &device.blocking()), buffer.address, &pattern, count),
+            &what,
+        )?;
+        expect_bytes(
+            &device.read(buffer.address, size * count)?,
+            &pattern.repeat(count),
+            format_args!("after {what}"),
+        )?;
     }
     Ok(())
 }

@@ -5,9 +5,10 @@ use std::ptr;
 use tenon_abi::extension::ManagedMemory;
 use tenon_abi::status::{OUT_OF_MEMORY, UNSUPPORTED};
 
-use super::open_with;
+use super::{offered, open_with};
 use crate::check::{Check, Checked};
 use crate::checks::expect::{expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use crate::checks::leak_test::{LARGE_LEAK, LeakTest};
 use crate::checks::version::UNKNOWN;
 use crate::checks::work::{STEPS, if_kernels, noise};
 use crate::subject::{Call, Device, Span, Subject};
@@ -17,6 +18,8 @@ checks! {
         "The host, kernels, fills and both sides of a copy all use one address.";
     "managed.beside-a-kernel" ["MANAGED-01"] beside_a_kernel:
         "The host can touch managed memory while a kernel that does not use it is running.";
+    "init.close-frees-managed" ["INIT-08"] close_frees:
+        "Closing a device frees the managed memory that it still holds.";
     "managed.sizes" ["MANAGED-02"] sizes:
         "Empty and impossible sizes, flags and alignment are as for any allocation.";
 }
@@ -88,6 +91,17 @@ fn beside_a_kernel(plugin: &Subject) -> Checked {
     stream.sync()?;
     STEPS[0].apply(&mut wanted);
     expect_bytes(&read(managed, 256), &wanted, "that the host wrote while another kernel ran")
+}
+
+fn close_frees(plugin: &Subject) -> Checked {
+    let (instance, table) = offered(plugin)?;
+    LeakTest::coarse(plugin).expect_flat("closing a device that still holds managed memory", || {
+        let device = instance.open(1)?;
+        // Written by the host, so that a leak shows in the process's own memory.
+        let bytes = vec![1; device.affordable(LARGE_LEAK).max(1)];
+        write(alloc(&device, table, bytes.len() as u64, 0)?, &bytes);
+        Ok(())
+    })
 }
 
 fn sizes(plugin: &Subject) -> Checked {

@@ -21,6 +21,7 @@ pub(super) mod managed;
 pub(super) mod peer;
 pub(super) mod strided;
 
+use std::ffi::CString;
 use std::fmt::Debug;
 
 use tenon_abi::extension::*;
@@ -31,6 +32,8 @@ use crate::check::{Check, Checked, Stop};
 use crate::subject::{Device, Instance, Subject};
 
 checks! {
+    "ver.unknown-revisions" ["VER-05"] unknown_revisions:
+        "Another revision of a standard extension that is offered gives null.";
     "ext.whole-tables" ["EXT-01"] whole_tables:
         "Each standard extension that is offered has every slot, and is the same when asked again.";
 }
@@ -75,6 +78,31 @@ fn other_devices(instance: &Instance) -> Checked<Vec<Device>> {
         others.extend(unsafe { instance.open_with(next, &options) });
     }
     Ok(others)
+}
+
+fn unknown_revisions(plugin: &Subject) -> Checked {
+    let instance = plugin.init()?;
+    let names = [
+        HOST_MEMORY,
+        PEER_COPY,
+        HOST_CALLBACK,
+        MANAGED_MEMORY,
+        STRIDED_COPY,
+        PATTERN_FILL,
+        DEVICE_LIMITS,
+    ];
+    for name in names.into_iter().filter(|name| !instance.extension(name).is_null()) {
+        let stem = &name.to_bytes()[..name.count_bytes() - "/1".len()];
+        for ending in ["", "/0", "/1000"] {
+            let other = CString::new([stem, ending.as_bytes()].concat()).expect("it has no NUL");
+            expect(
+                instance.extension(&other).is_null(),
+                format_args!("null for {other:?}"),
+                "a table",
+            )?;
+        }
+    }
+    Ok(())
 }
 
 fn whole_tables(plugin: &Subject) -> Checked {

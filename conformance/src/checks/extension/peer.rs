@@ -11,6 +11,8 @@ use crate::subject::{Call, Device, Queue, Subject};
 checks! {
     "peer.exact" ["PEER-01"] exact:
         "A copy to or from another device, at odd sizes and offsets, changes its range alone.";
+    "peer.large" ["PEER-01"] large:
+        "A copy of megabytes to another device, which may be staged in pieces, is exact too.";
     "peer.in-order" ["PEER-02"] in_order:
         "A copy to or from another device runs between its stream's earlier and later work.";
 }
@@ -47,13 +49,36 @@ fn exact(plugin: &Subject) -> Checked {
                     wanted[range.clone()].copy_from_slice(&source[start..start + length]);
                     target.write(to.address, &background)?;
                     let places = (to.address + range.start as u64, from.address + start as u64);
-                    copy(table, (&device, queue), (target, places.0), (origin, places.1), length)?;
+                    let queued = copy(
+                        table,
+                        (&device, queue),
+                        (target, places.0),
+                        (origin, places.1),
+                        length,
+                    );
+                    expect_ok(queued, format_args!("a copy {way} a peer, {how},"))?;
                     queue.sync()?;
                     let what = format!("after a copy {way} a peer of bytes {range:?}, {how}");
                     expect_bytes(&to.read()?, &wanted, what)?;
                 }
             }
         }
+    }
+    Ok(())
+}
+
+fn large(plugin: &Subject) -> Checked {
+    let (device, table) = open_with(plugin)?;
+    let size = device.affordable((4 << 20) + 4096).max(64);
+    let mut wanted = noise(plugin.setup().seed, size);
+    let from = device.buffer(&wanted)?;
+    wanted[..7].fill(0);
+    for peer in &other_devices(device.instance())? {
+        let to = peer.buffer(&vec![0; size])?;
+        let (there, here) = ((peer, to.address + 7), (&device, from.address + 7));
+        let queued = copy(table, (&device, &device.blocking()), there, here, size - 7);
+        expect_ok(queued, "a large copy to a peer")?;
+        expect_bytes(&to.read()?, &wanted, "after a large copy to a peer")?;
     }
     Ok(())
 }

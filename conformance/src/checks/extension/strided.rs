@@ -16,6 +16,10 @@ use crate::subject::{Call, Device, Queue, Subject};
 checks! {
     "strided.exact" ["STRIDED-01"] exact:
         "Copies at odd extents and pitches, in each direction, change their rows and nothing else.";
+    "strided.large" ["STRIDED-01"] large:
+        "Pitches, rows and slices past the limits that drivers commonly have are copied exactly.";
+    "strided.interleaved" ["STRIDED-01"] interleaved:
+        "The rows of a copy within the device may lie between those that it reads.";
     "strided.in-order" ["STRIDED-01", "STREAM-01"] in_order:
         "A strided copy runs between its stream's earlier and later work.";
     "strided.descriptions" ["STRIDED-02", "VER-02"] descriptions:
@@ -25,10 +29,12 @@ checks! {
 const SIZE: usize = 4096;
 
 /// An extent, and the pitches of the destination and of the source.
-const SHAPES: [([u64; 3], [u64; 2], [u64; 2]); 5] = [
+const SHAPES: [([u64; 3], [u64; 2], [u64; 2]); 6] = [
     ([1, 1, 1], [1, 1], [1, 1]),
     ([7, 5, 1], [9, 45], [16, 128]),
     ([64, 4, 3], [64, 256], [256, 1280]),
+    // The rows have no gaps, but the slices do.
+    ([8, 4, 3], [8, 48], [8, 40]),
     // Neither slice pitch is a whole number of rows.
     ([13, 3, 4], [17, 59], [13, 41]),
     ([5, 1, 6], [5, 11], [8, 8]),
@@ -78,7 +84,8 @@ fn exact(plugin: &Subject) -> Checked {
             let run = |direction, to: u64, from: u64| {
                 let desc =
                     StridedDesc { direction, to: to + shape.to, from: from + shape.from, ..shape };
-                copy(&device, table, queue, &desc).and_then(|()| queue.sync())
+                let queued = copy(&device, table, queue, &desc);
+                expect_ok(queued.and_then(|()| queue.sync()), format_args!("a copy of {extent:?}"))
             };
             host.write(&background);
             run(COPY_TO_HOST, host.address(), from.address)?;
@@ -96,6 +103,57 @@ fn exact(plugin: &Subject) -> Checked {
         }
     }
     Ok(())
+}
+
+/// Copies within one buffer of noise, and compares all of it.
+fn expect_exact_within(
+    plugin: &Subject,
+    device: &Device,
+    table: StridedCopy,
+    size: usize,
+    shape: StridedDesc,
+) -> Checked {
+    let (bytes, StridedDesc { extent, to_pitch, from_pitch, .. }) =
+        (noise(plugin.setup().seed, size), shape);
+    let (buffer, what) = (
+        device.buffer(&bytes)?,
+        format!("a copy of {extent:?} from pitches {from_pitch:?} to {to_pitch:?}"),
+    );
+    let (to, from) = (buffer.address + shape.to, buffer.address + shape.from);
+    let desc = StridedDesc { direction: COPY_ON_DEVICE, to, from, ..shape };
+    expect_ok(copy(device, table, &device.blocking(), &desc), &what)?;
+    expect_bytes(&buffer.read()?, &copied(&shape, &bytes, &bytes), format_args!("after {what}"))
+}
+
+fn large(plugin: &Subject) -> Checked {
+    const WIDE: u64 = (2 << 20) + 68;
+    let (device, table) = open_with(plugin)?;
+    for (extent, to_pitch, from_pitch) in [
+        ([16, 2, 1], [WIDE, 2 * WIDE], [32, 64]),
+        ([16, 2, 1], [32, 64], [WIDE, 2 * WIDE]),
+        ([4, 65_600, 1], [8, 8 * 65_600], [4, 4 * 65_600]),
+        ([4, 1, 2100], [8, 8], [4, 12]),
+    ] {
+        // Where a side's last row ends.
+        let end =
+            |pitch: [u64; 2]| extent[0] + (extent[1] - 1) * pitch[0] + (extent[2] - 1) * pitch[1];
+        let (to, size) = (end(from_pitch), (end(from_pitch) + end(to_pitch)) as usize);
+        if device.affordable(size + 8) < size {
+            plugin.best_effort("the device has too little memory for the largest strided copies");
+            continue;
+        }
+        let shape = StridedDesc { to, extent, to_pitch, from_pitch, ..Default::default() };
+        expect_exact_within(plugin, &device, table, size, shape)?;
+    }
+    Ok(())
+}
+
+fn interleaved(plugin: &Subject) -> Checked {
+    let (device, table) = open_with(plugin)?;
+    let (extent, pitch) = ([8, 5, 2], [24, 128]);
+    let shape =
+        StridedDesc { to: 12, extent, to_pitch: pitch, from_pitch: pitch, ..Default::default() };
+    expect_exact_within(plugin, &device, table, 256, shape)
 }
 
 /// Two rows of 4 bytes, 8 apart, from the first half of 32 bytes to the second.
