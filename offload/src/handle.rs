@@ -14,7 +14,7 @@ use crate::error::{Error, Result, error};
 const INDEX_BITS: u32 = 24;
 const INDEX_MASK: usize = (1 << INDEX_BITS) - 1;
 const KIND_SHIFT: u32 = INDEX_BITS + u32::BITS;
-/// What a free slot holds in place of a handle. No slot has its index, so no argument matches it.
+/// What a free slot holds in place of a handle. No slot has its index.
 const FREE: usize = usize::MAX;
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -51,9 +51,19 @@ impl Kind {
     }
 }
 
+/// What a table's slots hold.
+pub trait Contents {
+    /// Those of a free slot.
+    const EMPTY: Self;
+}
+
+/// The slots that are part of the table itself. Finding one of them takes a single comparison.
+const INLINE_SLOTS: usize = 128;
+
 pub struct Table<T> {
     kind: Kind,
-    slots: boxcar::Vec<Slot<T>>,
+    first: [Slot<T>; INLINE_SLOTS],
+    rest: boxcar::Vec<Slot<T>>,
     spare: Mutex<Spare>,
 }
 
@@ -62,16 +72,30 @@ struct Slot<T> {
     value: T,
 }
 
+impl<T: Contents> Slot<T> {
+    const fn free() -> Self {
+        Self { handle: AtomicUsize::new(FREE), value: T::EMPTY }
+    }
+}
+
 struct Spare {
+    /// The free slots that have been used before.
     indices: Vec<usize>,
+    /// The first slot that has not.
+    unused: usize,
     /// That of the latest handle.
     generation: u32,
 }
 
-impl<T: Default> Table<T> {
+impl<T: Contents> Table<T> {
     pub const fn new(kind: Kind, generation: u32) -> Self {
-        let spare = Mutex::new(Spare { indices: Vec::new(), generation });
-        Self { kind, slots: boxcar::Vec::new(), spare }
+        let spare = Mutex::new(Spare { indices: Vec::new(), unused: 0, generation });
+        let first = [const { Slot::free() }; INLINE_SLOTS];
+        Self { kind, first, rest: boxcar::Vec::new(), spare }
+    }
+
+    fn slot(&self, index: usize) -> Option<&Slot<T>> {
+        self.first.get(index).or_else(|| self.rest.get(index - INLINE_SLOTS))
     }
 
     /// Takes a slot, which `fill` prepares, given the handle that it will have.
@@ -79,26 +103,38 @@ impl<T: Default> Table<T> {
         let mut spare = lock(&self.spare);
         let index = match spare.indices.pop() {
             Some(index) => index,
-            None if self.slots.count() < INDEX_MASK => {
-                self.slots.push(Slot { handle: FREE.into(), value: T::default() })
+            None if spare.unused < INDEX_MASK => {
+                spare.unused += 1;
+                spare.unused - 1
             }
             None => {
                 return Err(error!(OL_ERRC_OUT_OF_RESOURCES, "{INDEX_MASK} handles are in use"));
             }
         };
+        // The lock keeps the pushes in the order of their indices.
+        let slot = self.slot(index).unwrap_or_else(|| &self.rest[self.rest.push(Slot::free())]);
         spare.generation = spare.generation.wrapping_add(1);
         let handle =
             (self.kind as usize) << KIND_SHIFT | (spare.generation as usize) << INDEX_BITS | index;
         drop(spare);
-        let slot = &self.slots[index];
         fill(&slot.value, Handle(handle));
         slot.handle.store(handle, Release);
         Ok(Handle(handle))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, handle: Handle) -> Result<&T> {
-        match self.slots.get(handle.0 & INDEX_MASK) {
+        let slot = &self.first[handle.0 % INLINE_SLOTS];
+        if slot.handle.load(Acquire) == handle.0 && handle.0 != FREE {
+            Ok(&slot.value)
+        } else {
+            self.get_any(handle)
+        }
+    }
+
+    #[cold]
+    fn get_any(&self, handle: Handle) -> Result<&T> {
+        match self.slot(handle.0 & INDEX_MASK) {
             Some(slot) if slot.handle.load(Acquire) == handle.0 => Ok(&slot.value),
             _ => Err(self.kind.refusal(handle)),
         }
@@ -109,14 +145,15 @@ impl<T: Default> Table<T> {
         let index = handle.0 & INDEX_MASK;
         let end =
             |slot: &&Slot<T>| slot.handle.compare_exchange(handle.0, FREE, AcqRel, Relaxed).is_ok();
-        let slot = self.slots.get(index).filter(end).ok_or_else(|| self.kind.refusal(handle))?;
+        let slot = self.slot(index).filter(end).ok_or_else(|| self.kind.refusal(handle))?;
         let taken = empty(&slot.value);
         lock(&self.spare).indices.push(index);
         Ok(taken)
     }
 
     pub fn handles(&self) -> impl Iterator<Item = Handle> {
-        let all = self.slots.iter().map(|(_, slot)| slot.handle.load(Acquire));
+        let slots = self.first.iter().chain(self.rest.iter().map(|(_, slot)| slot));
+        let all = slots.map(|slot| slot.handle.load(Acquire));
         all.filter(|&handle| handle != FREE).map(Handle)
     }
 
@@ -129,10 +166,8 @@ impl<T: Default> Table<T> {
 /// A slot's object, which lives on while a call that looked it up is using it.
 pub struct Owned<T>(Mutex<Option<Arc<T>>>);
 
-impl<T> Default for Owned<T> {
-    fn default() -> Self {
-        Self(Mutex::new(None))
-    }
+impl<T> Contents for Owned<T> {
+    const EMPTY: Self = Self(Mutex::new(None));
 }
 
 impl<T> Owned<T> {

@@ -54,6 +54,6 @@ fn the_cuda_plugin_serves_them_on_the_simulated_driver() {
     let simulator = Driver::cuda().install();
     for peer in ["cuda", "frozen"] {
         let run = simulator.apply(&mut program("cuda", peer)).run().success();
-        assert!(run.stdout.starts_with("offered:"), "{run}");
+        assert_eq!(run.stdout, format!("offered: {ON_THE_CPU} device-limits/1\n"));
     }
 }

@@ -41,7 +41,15 @@ fn narrow(size: usize, name: &str) -> Result<u32> {
 /// An axis past `dimensions` may be left 0.
 #[inline(always)]
 fn axes(ol_dimensions_t { x, y, z }: ol_dimensions_t, dimensions: usize) -> [u32; 3] {
-    [x, y.max((dimensions < 2).into()), z.max((dimensions < 3).into())]
+    #[cold]
+    fn or_one(size: u32, axis: usize, dimensions: usize) -> u32 {
+        size.max((axis >= dimensions).into())
+    }
+    if y != 0 && z != 0 {
+        [x, y, z]
+    } else {
+        [x, or_one(y, 1, dimensions), or_one(z, 2, dimensions)]
+    }
 }
 
 #[inline(always)]

@@ -11,7 +11,7 @@ use tenon_abi::{PARAM_SHARED, PARAM_VALUE, Param, status};
 use tenon_capi_client::{self as tenon, Kernel, Module};
 
 use crate::api::*;
-use crate::handle::{Owned, lock};
+use crate::handle::{Contents, Owned, lock};
 
 pub struct Program {
     pub device: Handle,
@@ -51,12 +51,19 @@ pub enum Definition {
     },
 }
 
-#[derive(Default)]
 pub struct Symbol {
     device: AtomicUsize,
     /// A copy of a packed kernel's handle, so that launching it takes no lock. Otherwise null.
     packed: AtomicPtr<tenon_abi::Kernel>,
     definition: Owned<Definition>,
+}
+
+impl Contents for Symbol {
+    const EMPTY: Self = Self {
+        device: AtomicUsize::new(0),
+        packed: AtomicPtr::new(null_mut()),
+        definition: Owned::EMPTY,
+    };
 }
 
 impl Symbol {

@@ -11,10 +11,9 @@ use super::Device;
 use super::streams::Lease;
 use crate::api::Handle;
 use crate::error::Result;
-use crate::handle::{Owned, Table, lock};
+use crate::handle::{Contents, Owned, Table, lock};
 
 /// All of a queue's unfinished work is on one stream, which it gets when it is first given work.
-#[derive(Default)]
 pub struct Queue {
     device: AtomicUsize,
     /// The stream of a dedicated lease, or null. With it, work and syncs skip `state`.
@@ -22,13 +21,20 @@ pub struct Queue {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
     lease: Option<Arc<Lease>>,
     /// The calls that have begun to submit work, and those that have ended. From them a sync tells
     /// whether any work has come after what it waited for.
     begun: u64,
     ended: u64,
+}
+
+impl Contents for Queue {
+    const EMPTY: Self = Self {
+        device: AtomicUsize::new(0),
+        dedicated: AtomicPtr::new(null_mut()),
+        state: Mutex::new(State { lease: None, begun: 0, ended: 0 }),
+    };
 }
 
 impl Queue {

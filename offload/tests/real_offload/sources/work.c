@@ -136,7 +136,7 @@ static void add_one(void *word) { ++*(uint64_t *)word; }
 
 /* Each of far more queues than a pool has streams adds 2 to one word, after the one before it. */
 static void a_chain_of_queues(void) {
-    enum { QUEUES = 100 };
+    enum { QUEUES = 300 };
     ol_queue_handle_t queues[QUEUES], its_queue;
     ol_event_handle_t events[QUEUES];
     uint64_t *word = allocate(device, OL_ALLOC_TYPE_HOST, 8);
