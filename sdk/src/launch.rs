@@ -66,21 +66,8 @@ impl Launch<'_> {
     ) -> Result<Self> {
         known_flags(desc.flags, 0)?;
         let LaunchDesc { grid, block, shared_size, .. } = *desc;
-        let (mut block_threads, mut threads) = (1u128, Some(1u64));
-        for axis in 0..3 {
-            let (blocks, width) = (grid[axis], u64::from(block[axis]));
-            within("blocks", axis, blocks.into(), limits.max_grid[axis])?;
-            within("threads in a block", axis, width.into(), limits.max_block[axis].into())?;
-            let along = u128::from(blocks) * u128::from(width);
-            within("threads", axis, along, limits.max_axis_threads[axis])?;
-            block_threads *= u128::from(width);
-            threads = threads.and_then(|threads| threads.checked_mul(along as u64));
-        }
-        if block_threads > limits.max_block_threads.into() {
-            return Err(over("threads in a block", block_threads, limits.max_block_threads));
-        }
-        if threads.is_none() {
-            return Err(refused("the grid has 2^64 threads or more"));
+        if !is_valid_line(grid, block, limits) {
+            check_shape(desc, limits)?;
         }
         if shared_size > limits.max_shared_size {
             return Err(over("bytes of shared memory", shared_size.into(), limits.max_shared_size));
@@ -93,6 +80,34 @@ impl Launch<'_> {
         };
         Ok(Self { grid, block, shared_size, args })
     }
+}
+
+/// Whether a shape has one axis and is within the limits. Most are, and this is quicker to tell.
+#[inline]
+fn is_valid_line(grid: [u64; 3], block: [u32; 3], limits: &DeviceInfo) -> bool {
+    let most_threads = limits.max_block[0].min(limits.max_block_threads);
+    matches!((grid, block), ([_, 1, 1], [_, 1, 1]))
+        && (1..=limits.max_grid[0]).contains(&grid[0])
+        && (1..=most_threads).contains(&block[0])
+        && grid[0].checked_mul(block[0].into()).is_some_and(|it| it <= limits.max_axis_threads[0])
+}
+
+#[inline(never)]
+fn check_shape(desc: &LaunchDesc, limits: &DeviceInfo) -> Result<()> {
+    let (mut block_threads, mut threads) = (1u128, Some(1u64));
+    for axis in 0..3 {
+        let (blocks, width) = (desc.grid[axis], u64::from(desc.block[axis]));
+        within("blocks", axis, blocks.into(), limits.max_grid[axis])?;
+        within("threads in a block", axis, width.into(), limits.max_block[axis].into())?;
+        let along = u128::from(blocks) * u128::from(width);
+        within("threads", axis, along, limits.max_axis_threads[axis])?;
+        block_threads *= u128::from(width);
+        threads = threads.and_then(|threads| threads.checked_mul(along as u64));
+    }
+    if block_threads > limits.max_block_threads.into() {
+        return Err(over("threads in a block", block_threads, limits.max_block_threads));
+    }
+    threads.map(drop).ok_or_else(|| refused("the grid has 2^64 threads or more"))
 }
 
 #[inline]

@@ -27,7 +27,7 @@ impl Context {
     }
 
     /// Runs `calls` with this context current. Enough for queueing work, which no capture forbids.
-    #[inline]
+    #[inline(always)]
     pub fn enter<T>(&self, calls: impl FnOnce(&Api) -> T) -> Result<T> {
         let _pop = self.make_current().map_err(|failed| self.error(failed))?;
         Ok(calls(&self.driver.api))
@@ -53,7 +53,7 @@ impl Context {
     ///
     /// The driver finds the context from the stream or event, so it is entered only if the driver
     /// asks for one.
-    #[inline]
+    #[inline(always)]
     pub fn ask(&self, mut call: impl FnMut(&Api) -> Returned<CUresult>) -> Result<bool> {
         let _mode = self.relax_capture();
         let mut returned = call(&self.driver.api);
@@ -67,7 +67,7 @@ impl Context {
     }
 
     /// Makes one call that waits for work.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self, call: impl FnMut(&Api) -> Returned<CUresult>) -> Result<()> {
         match self.ask(call)? {
             true => Ok(()),

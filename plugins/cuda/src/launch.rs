@@ -58,7 +58,7 @@ impl Kernels for Gpu {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn launch(&self, stream: &Stream, kernel: &Kernel, launch: &Launch) -> Result<()> {
         kernel.limits.check(launch)?;
         let args = launch.args.as_ptr().cast_mut().cast::<c_void>();
@@ -85,7 +85,7 @@ impl Kernels for Gpu {
         let ([x, y, z], [w, h, d]) = (launch.grid.map(|it| it as u32), launch.block);
         let (function, shared) = (kernel.function.0, launch.shared_size);
         // SAFETY: the caller vouches for the kernel. The driver copies the arguments at once.
-        stream.queue(|cu, on| unsafe {
+        stream.queue(move |cu, on| unsafe {
             cu.cuLaunchKernel(function, x, y, z, w, h, d, shared, on, params, extra)
         })
     }

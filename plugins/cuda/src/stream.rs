@@ -27,13 +27,13 @@ pub struct Event {
 
 impl Stream {
     /// Makes one call that queues work, and gives what the driver returned.
-    #[inline]
+    #[inline(always)]
     pub fn submit<T>(&self, call: impl FnOnce(&Api, CUstream) -> T) -> Result<T> {
         self.context.enter(|cu| call(cu, self.raw()))
     }
 
     /// Makes one call that queues work.
-    #[inline]
+    #[inline(always)]
     pub fn queue(&self, call: impl FnOnce(&Api, CUstream) -> Returned<CUresult>) -> Result<()> {
         self.context.check(self.submit(call)?)
     }
@@ -94,7 +94,7 @@ impl Streams for Gpu {
         self.context.ask(|cu| unsafe { cu.cuStreamQuery(stream.raw()) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn sync_stream(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the stream is live.
         self.context.wait(|cu| unsafe { cu.cuStreamSynchronize(stream.raw()) })

@@ -125,10 +125,24 @@ pub(super) unsafe extern "C" fn launch<D: Device>(
     unsafe {
         with_working_device(device, error, |open: &Open<D>| {
             let Described { args_size, kernel } = object(kernel, "kernel")?;
-            let launch = Launch::read(&sized(desc)?, *args_size, &open.info)?;
-            open.submit(pooled::<D>(stream), OnFailure::NothingQueued, |on| {
-                open.device.launch(on, kernel, &launch)
-            })
+            let copy;
+            // Read in place if it is of our own size: copying what was just written stalls.
+            let desc = if !desc.is_null()
+                && desc.cast::<u32>().read() as usize == size_of::<abi::LaunchDesc>()
+            {
+                &*desc
+            } else {
+                copy = sized(desc)?;
+                &copy
+            };
+            let launch = Launch::read(desc, *args_size, &open.info)?;
+            // Apart from `submit`, so that the plugin's launch is inlined here.
+            match pooled::<D>(stream) {
+                Some(stream) => stream.queue(|on| open.device.launch(on, kernel, &launch)),
+                None => open.submit(None, OnFailure::NothingQueued, move |on| {
+                    open.device.launch(on, kernel, &launch)
+                }),
+            }
         })
     }
 }
