@@ -127,11 +127,14 @@ pub fn info(device: Handle) -> Result<MemoryInfo> {
 /// The range that holds an address. The device's address of host memory counts as registered.
 pub fn find(device: Handle, address: u64) -> Result<Range> {
     let call = Call::begin(device, Kind::Device)?;
-    let (ranges, cache) = (&call.open_device()?.ranges, &call.thread.ranges);
-    let range = match (ranges.find_on_device(cache, address), ranges.find_on_host(cache, address)) {
-        (Some(range), _) if range.kind != ALIAS => Some(range),
-        (alias, host) => host.or(alias.map(|alias| Range { kind: MEMORY_REGISTERED, ..alias })),
-    };
+    // A device that is not open has no memory, and is not opened for the question.
+    let range = call.device().open.get().and_then(|open| {
+        let (ranges, cache) = (&open.ranges, &call.thread.ranges);
+        match (ranges.find_on_device(cache, address), ranges.find_on_host(cache, address)) {
+            (Some(range), _) if range.kind != ALIAS => Some(range),
+            (alias, host) => host.or(alias.map(|alias| Range { kind: MEMORY_REGISTERED, ..alias })),
+        }
+    });
     range.ok_or_else(|| error!(NOT_FOUND, "{address:#x} is in no memory of this device"))
 }
 
