@@ -151,9 +151,9 @@ impl<T: Contents> Table<T> {
         Ok(taken)
     }
 
-    pub fn handles(&self) -> impl Iterator<Item = Handle> {
+    fn handles(&self) -> impl Iterator<Item = Handle> {
         let slots = self.first.iter().chain(self.rest.iter().map(|(_, slot)| slot));
-        let all = slots.map(|slot| slot.handle.load(Acquire));
+        let all = slots.take(lock(&self.spare).unused).map(|slot| slot.handle.load(Acquire));
         all.filter(|&handle| handle != FREE).map(Handle)
     }
 
@@ -191,6 +191,10 @@ impl<T> Table<Owned<T>> {
 
     pub fn object(&self, handle: Handle) -> Result<Arc<T>> {
         self.get(handle)?.get().ok_or_else(|| self.kind.refusal(handle))
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Arc<T>> {
+        self.handles().filter_map(|handle| self.object(handle).ok())
     }
 
     pub fn take(&self, handle: Handle) -> Result<Arc<T>> {

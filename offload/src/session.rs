@@ -158,8 +158,9 @@ impl Session {
                 results.extend(allocations.iter().map(|allocation| allocation.free()));
             }
         }
-        // During exit the runtime has released everything already, which is no failure.
+        // It is no failure if an object is gone already: during exit, or through Tenon's own API.
+        let gone = [status::UNINITIALIZED, status::INVALID_HANDLE];
         let mut failures = results.into_iter().filter_map(|result| result.err());
-        failures.find(|it| it.status != status::UNINITIALIZED).map_or(Ok(()), |it| Err(it.into()))
+        failures.find(|it| !gone.contains(&it.status)).map_or(Ok(()), |it| Err(it.into()))
     }
 }

@@ -132,7 +132,7 @@ fn open_with_words(kernel: &WordKernel, words: u32, has_shared: bool) -> Result<
         tenon::Error { status: status::INVALID_ARGUMENT, message } => error!(
             OL_ERRC_UNSUPPORTED,
             "the plugin cannot tell the kernel's parameters, so they were taken for {words} of 8 \
-             bytes each: {message}"
+             bytes each (a plugin for ABI 1.2 can offer TENON_KERNEL_PACKED_ARGS): {message}"
         ),
         other => other.into(),
     })

@@ -1,11 +1,11 @@
 //! Allocating and registering memory.
 
 use std::ffi::c_void;
-use std::ops::Range;
 
 use tenon_abi::{MEMORY_DEVICE, MEMORY_PINNED};
 use tenon_capi_sys::MEMORY_MANAGED;
 
+use super::place::{ensure_host_accessible, range};
 use super::property::{Property, queries, unknown};
 use crate::api::*;
 use crate::error::{Result, error, required};
@@ -14,14 +14,6 @@ use crate::session::Session;
 
 /// How often a device may give addresses that another device's allocations have.
 const ATTEMPTS: usize = 64;
-
-/// The addresses of `size` bytes at a pointer. `name` is the parameter's in LLVM's header.
-pub fn range(pointer: *const c_void, size: usize, name: &str) -> Result<Range<u64>> {
-    let start = required(pointer, name)?.as_ptr().expose_provenance() as u64;
-    let end = i64::try_from(size).ok().and_then(|size| start.checked_add_signed(size));
-    let end = end.ok_or_else(|| error!(OL_ERRC_INVALID_SIZE, "{name} cannot have {size} bytes"))?;
-    Ok(start..end)
-}
 
 pub unsafe fn allocate(
     device: Handle,
@@ -107,11 +99,13 @@ pub unsafe fn register(
     _reserved_flags: ol_memory_register_flags_t,
     pinned: *mut *mut c_void,
 ) -> Result<()> {
-    let device = Session::current()?.devices.object(device)?;
+    let session = Session::current()?;
+    let device = session.devices.object(device)?;
     let (range, out) = (range(pointer, size, "Ptr")?, required(pinned, "PinnedPtr")?);
     if size == 0 {
         return Err(error!(OL_ERRC_INVALID_SIZE, "Size is 0"));
     }
+    ensure_host_accessible(session, range.start, "Ptr")?;
     // SAFETY: the caller keeps the memory until it is unregistered, and its output is writable.
     unsafe { out.write(device.registrations.add(range)? as _) };
     Ok(())

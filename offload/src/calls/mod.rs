@@ -9,6 +9,7 @@ mod event;
 mod launch;
 mod lifecycle;
 mod memory;
+mod place;
 mod platform;
 mod program;
 mod property;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tenon_abi::{KERNEL_PACKED_ARGS, status};
 use tenon_capi_client::Module;
 
-use super::memory::range;
+use super::place::range;
 use super::property::{Property, queries, unknown};
 use crate::api::*;
 use crate::error::{Result, error, required};

@@ -90,7 +90,7 @@ fn property(session: &Session, handle: Handle, name: ol_queue_info_t) -> Result<
     let queue = session.queues.get(handle)?;
     Ok(match name {
         OL_QUEUE_INFO_DEVICE => queue.device().into(),
-        OL_QUEUE_INFO_EMPTY => queue.lease().map_or(Ok(true), |it| it.stream.is_done())?.into(),
+        OL_QUEUE_INFO_EMPTY => queue.lease().map_or(Ok(true), |it| it.is_idle())?.into(),
         _ => return Err(unknown("a queue", name)),
     })
 }

@@ -23,17 +23,17 @@ pub struct Queue {
 
 struct State {
     lease: Option<Arc<Lease>>,
-    /// The calls that have begun to submit work, and those that have ended. From them a sync tells
-    /// whether any work has come after what it waited for.
-    begun: u64,
-    ended: u64,
+    /// The calls that are submitting work now.
+    submitting: u32,
+    /// The lease's number for the queue's latest work.
+    latest: u64,
 }
 
 impl Contents for Queue {
     const EMPTY: Self = Self {
         device: AtomicUsize::new(0),
         dedicated: AtomicPtr::new(null_mut()),
-        state: Mutex::new(State { lease: None, begun: 0, ended: 0 }),
+        state: Mutex::new(State { lease: None, submitting: 0, latest: 0 }),
     };
 }
 
@@ -59,9 +59,18 @@ impl Queue {
         Some(Stream(self.dedicated.load(Acquire))).filter(|it| *it != Stream::BLOCKING)
     }
 
-    /// The lease that has the queue's unfinished work, if there may be any.
+    /// The lease that has the queue's unfinished work, if there may be any. A shared lease is given
+    /// up here once that work is known to have finished.
     pub fn lease(&self) -> Option<Arc<Lease>> {
-        lock(&self.state).lease.clone()
+        let mut state = lock(&self.state);
+        let (is_quiet, latest) = (state.submitting == 0, state.latest);
+        let finished =
+            state.lease.take_if(|it| is_quiet && !it.is_dedicated && it.has_finished(latest));
+        let lease = state.lease.clone();
+        // In this order, so that the runtime is not called under the lock.
+        drop(state);
+        drop(finished);
+        lease
     }
 
     /// Has `work` queue something. It gets `Stream::BLOCKING` if no stream is to be had.
@@ -75,11 +84,17 @@ impl Queue {
         }
         let lease = self.begin(devices)?;
         let result = work(lease.as_ref().map_or(Stream::BLOCKING, |lease| lease.stream));
-        lock(&self.state).ended += 1;
+        let mut state = lock(&self.state);
+        state.submitting -= 1;
+        state.latest = lease.as_ref().map_or(state.latest, |lease| lease.count_work());
+        drop(state);
         Ok(result?)
     }
 
     fn begin(&self, devices: &Table<Owned<Device>>) -> Result<Option<Arc<Lease>>> {
+        // Asked now, since once this work is on it the stream may not be idle again for long. The
+        // queues that share it can then move to other streams.
+        self.lease().map(|lease| lease.is_idle()).transpose()?;
         // Found before the lock is taken, and dropped after it if another thread was first.
         let mut found = self.lease();
         if found.is_none() {
@@ -92,7 +107,7 @@ impl Queue {
             }
             state.lease = Some(lease);
         }
-        state.begun += 1;
+        state.submitting += 1;
         Ok(state.lease.clone())
     }
 
@@ -106,15 +121,8 @@ impl Queue {
 
     #[inline(never)]
     fn sync_and_release(&self) -> Result<()> {
-        let state = lock(&self.state);
-        let (Some(lease), waited_for) = (state.lease.clone(), state.ended) else { return Ok(()) };
-        drop(state);
-        lease.stream.sync()?;
-        let mut state = lock(&self.state);
-        if state.begun == waited_for && !lease.is_dedicated {
-            // `lease` outlives the lock, so the runtime is not called under it.
-            state.lease = None;
-        }
+        self.lease().map(|lease| lease.sync()).transpose()?;
+        drop(self.lease());
         Ok(())
     }
 }

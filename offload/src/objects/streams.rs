@@ -3,11 +3,11 @@
 //! | Part of the pool's limit | Goes to |
 //! |---|---|
 //! | A half | A stream each for the first queues that are given work, until they are destroyed |
-//! | A quarter | The other queues, from their first work to their next sync. They share if need be |
+//! | A quarter | The other queues, while they have unfinished work. They share if need be |
 //! | The rest | The process's other users of the runtime |
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak};
 
 use tenon_abi::{ACQUIRE_NO_WAIT, status};
@@ -31,6 +31,38 @@ pub struct Lease {
     pub stream: Stream,
     pub is_dedicated: bool,
     streams: Arc<Streams>,
+    /// On a shared lease: how many pieces of work have been queued, and how many are known to have
+    /// finished. From these a queue tells that its own work is done while another's is not.
+    queued: AtomicU64,
+    finished: AtomicU64,
+}
+
+impl Lease {
+    /// Counts work that has just been queued, and gives its number.
+    pub fn count_work(&self) -> u64 {
+        self.queued.fetch_add(1, Release) + 1
+    }
+
+    pub fn has_finished(&self, work: u64) -> bool {
+        work <= self.finished.load(Acquire)
+    }
+
+    pub fn is_idle(&self) -> tenon::Result<bool> {
+        self.ask(Stream::is_done)
+    }
+
+    pub fn sync(&self) -> tenon::Result<()> {
+        self.ask(|stream| stream.sync().map(|()| true)).map(drop)
+    }
+
+    fn ask(&self, is_idle: impl FnOnce(Stream) -> tenon::Result<bool>) -> tenon::Result<bool> {
+        let queued = self.queued.load(Acquire);
+        let is_idle = is_idle(self.stream)?;
+        if is_idle {
+            self.finished.fetch_max(queued, Release);
+        }
+        Ok(is_idle)
+    }
 }
 
 impl Streams {
@@ -55,12 +87,13 @@ impl Streams {
         }
         let first = self.turn.fetch_add(1, Relaxed) % shared.len().max(1);
         let mut in_turn = shared[first..].iter().chain(&shared[..first]);
-        let idle = in_turn.find(|lease| lease.stream.is_done().unwrap_or(false));
+        let idle = in_turn.find(|lease| lease.is_idle().unwrap_or(false));
         Ok(idle.or(shared.get(first)).cloned())
     }
 
     fn record(self: &Arc<Self>, stream: Stream, is_dedicated: bool) -> Arc<Lease> {
-        let lease = Arc::new(Lease { stream, is_dedicated, streams: self.clone() });
+        let (streams, queued, finished) = (self.clone(), 0.into(), 0.into());
+        let lease = Arc::new(Lease { stream, is_dedicated, streams, queued, finished });
         if is_dedicated {
             self.dedicated.fetch_add(1, Relaxed);
         } else {
@@ -97,7 +130,8 @@ impl Drop for Lease {
     /// A destroyed queue has no way to report that its work failed. The device's next call does.
     fn drop(&mut self) {
         let (stream, streams) = (self.stream, &self.streams);
-        if !stream.is_done().unwrap_or(false) && streams.remember(stream).is_err() {
+        let is_synced = !self.is_dedicated && self.has_finished(self.queued.load(Acquire));
+        if !is_synced && !stream.is_done().unwrap_or(false) && streams.remember(stream).is_err() {
             let _ = stream.sync();
         }
         // SAFETY: this was the last reference to the lease.

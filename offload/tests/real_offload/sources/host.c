@@ -48,6 +48,29 @@ static void a_blocked_queue(ol_queue_handle_t queue) {
     CHECK(IS(text, "ababbab"));
 }
 
+/* Queues that have shared streams, and were never synced, do not stay behind one that blocks. */
+static void idle_queues_move(void) {
+    enum { QUEUES = 50 };
+    ol_queue_handle_t queues[QUEUES];
+    ol_event_handle_t events[QUEUES];
+    sem_t gate;
+    CHECK(sem_init(&gate, 0, 0) == 0);
+    for (int i = 0; i < QUEUES; i++) {
+        queues[i] = new_queue(host);
+        OK(olLaunchHostFunction(queues[i], free, NULL));
+        OK(olCreateEvent(queues[i], &events[i]));
+    }
+    for (int i = 0; i < QUEUES; i++)
+        OK(olSyncEvent(events[i]));
+    OK(olLaunchHostFunction(queues[0], wait_for, &gate));
+    for (int i = 1; i < QUEUES; i++) {
+        OK(olLaunchHostFunction(queues[i], free, NULL));
+        OK(olSyncQueue(queues[i]));
+    }
+    CHECK(sem_post(&gate) == 0);
+    OK(olSyncQueue(queues[0]));
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 3);
     start(argv[1]);
@@ -58,5 +81,6 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 16; i++)
         OK(olLaunchHostFunction(new_queue(host), free, NULL));
     a_blocked_queue(new_queue(host));
+    idle_queues_move();
     return finish();
 }

@@ -1,6 +1,7 @@
 #include <tenon/kernel.h>
 
 TENON_VARIABLE tenon_u32 offset = 5;
+TENON_VARIABLE const tenon_u32 constant = 6;
 
 TENON_KERNEL(scale, (tenon_u64 *, words), (tenon_u64, factor), (tenon_u64, addend)) {
     tenon_u64 i = tenon_global_id(0);

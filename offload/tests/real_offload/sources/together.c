@@ -73,6 +73,8 @@ int main(int argc, char **argv) {
         OK(olLaunchHostFunction(new_queue(device), free, NULL));
     CHECK(leases(cpu) == 24);
 
+    TENON(tenon_memory_free(cpu, (uintptr_t)allocate(device, OL_ALLOC_TYPE_DEVICE, 8), NULL));
+
     /* The last olShutDown waits for its own work, and releases its own objects and no others. */
     finish();
     CHECK(finished && leases(cpu) == 0);

@@ -65,6 +65,11 @@ static void registered_memory(ol_queue_handle_t queue) {
     OK(run_scale(queue, scale, (struct scale){half, 3, 0}, COUNT));
     expect_words(queue, half, device, 9);
     CHECK(words[COUNT - 1] == 0 && words[COUNT] == 9);
+    /* The kernels' address serves as the host's too. */
+    ol_queue_handle_t on_host = new_queue(host);
+    fill_words(on_host, half, 10);
+    expect_words(on_host, half, host, 10);
+    OK(olDestroyQueue(on_host));
     OK(olMemUnregister(device, words + COUNT));
     FAILS(INVALID_ARGUMENT, "not registered", olMemUnregister(device, whole));
 
@@ -128,6 +133,18 @@ static void globals_and_shapes(ol_program_handle_t program, ol_queue_handle_t qu
             CHECK(seen[y * 4 + x] == 107 + y % 3 * 2 + x % 2);
 
     FAILS(INVALID_ARGUMENT, "", olMemcpy(queue, address, device, seen, host, 5));
+    if (device != host) {
+        FAILS(INVALID_ARGUMENT, "another device", olMemcpy(NULL, seen, host, address, host, 4));
+        FAILS(INVALID_ARGUMENT, "another device", olMemFill(new_queue(host), address, 1, "", 4));
+        FAILS(INVALID_ARGUMENT, "another device", olMemRegister(device, out, 4, 0, &address));
+    } else {
+        OK(olGetSymbol(program, "constant", OL_SYMBOL_KIND_GLOBAL_VARIABLE, &global));
+        OK(olGetSymbolInfo(global, OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS, 8, &address));
+        FAILS(INVALID_ARGUMENT, "read-only", olMemcpy(queue, address, host, seen, host, 4));
+        FAILS(INVALID_ARGUMENT, "read-only", olMemFill(NULL, address, 1, "", 4));
+        OK(olMemcpy(NULL, seen, host, address, host, 4));
+        CHECK(seen[0] == 6);
+    }
     FAILS(SYMBOL_KIND, "not a kernel", olLaunchKernel(queue, device, global, NULL, 0, &shape));
     FAILS(SYMBOL_KIND, "not a kernel", olCalculateOptimalOccupancy(device, global, 0, &size));
 }
