@@ -122,14 +122,16 @@ impl<T: Contents> Table<T> {
         Ok(Handle(handle))
     }
 
+    /// Finds a live object if it is in one of the inline slots.
+    #[inline(always)]
+    pub fn get_inline(&self, handle: Handle) -> Option<&T> {
+        let slot = &self.first[handle.0 % INLINE_SLOTS];
+        (slot.handle.load(Acquire) == handle.0 && handle.0 != FREE).then_some(&slot.value)
+    }
+
     #[inline(always)]
     pub fn get(&self, handle: Handle) -> Result<&T> {
-        let slot = &self.first[handle.0 % INLINE_SLOTS];
-        if slot.handle.load(Acquire) == handle.0 && handle.0 != FREE {
-            Ok(&slot.value)
-        } else {
-            self.get_any(handle)
-        }
+        self.get_inline(handle).map_or_else(|| self.get_any(handle), Ok)
     }
 
     #[cold]

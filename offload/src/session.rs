@@ -99,6 +99,13 @@ impl Session {
         if session.users.load(Acquire) > 0 { Ok(session) } else { Err(uninitialized()) }
     }
 
+    /// The same, if it can be told without reading a thread-local.
+    #[inline(always)]
+    pub fn current_if_plain() -> Option<&'static Self> {
+        let session = Self::latest();
+        (HOST_FUNCTIONS.load(Relaxed) == 0 && session.users.load(Acquire) > 0).then_some(session)
+    }
+
     /// Counts one more user.
     pub fn join() {
         static REPLACEMENTS: AtomicU32 = AtomicU32::new(0);

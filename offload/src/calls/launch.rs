@@ -4,13 +4,13 @@ use std::ffi::c_void;
 use std::slice;
 
 use tenon_abi::{LaunchDesc, status};
-use tenon_capi_client::{self as tenon, Kernel};
+use tenon_capi_client::{self as tenon, Kernel, Stream};
 
 use super::program::definition;
 use super::queue::{in_order, optional};
 use crate::api::*;
 use crate::error::{Error, Result, error, required};
-use crate::objects::{Definition, Queue, Symbol, WordKernel};
+use crate::objects::{Definition, Queue, WordKernel};
 use crate::session::Session;
 
 #[cold]
@@ -18,42 +18,71 @@ fn not_a_kernel() -> Error {
     error!(OL_ERRC_SYMBOL_KIND, "the symbol is a global variable, not a kernel")
 }
 
-/// A symbol's device is live while the symbol is, so `device` is looked up only if it differs.
-#[inline(always)]
 fn ensure_same(session: &Session, device: Handle, owner: Handle, object: &str) -> Result<()> {
-    #[cold]
-    fn refusal(session: &Session, device: Handle, object: &str) -> Error {
-        let other = || error!(OL_ERRC_INVALID_DEVICE, "the {object} belongs to another device");
-        session.devices.get(device).err().unwrap_or_else(other)
+    session.devices.get(device)?;
+    if device != owner {
+        return Err(error!(OL_ERRC_INVALID_DEVICE, "the {object} belongs to another device"));
     }
-    if device == owner { Ok(()) } else { Err(refusal(session, device, object)) }
+    Ok(())
 }
 
-#[inline(always)]
 fn narrow(size: usize, name: &str) -> Result<u32> {
-    #[cold]
-    fn too_large(size: usize, name: &str) -> Error {
-        error!(OL_ERRC_INVALID_SIZE, "{name} is too large, at {size} bytes")
-    }
-    size.try_into().map_err(|_| too_large(size, name))
+    size.try_into()
+        .map_err(|_| error!(OL_ERRC_INVALID_SIZE, "{name} is too large, at {size} bytes"))
 }
 
 /// An axis past `dimensions` may be left 0.
-#[inline(always)]
 fn axes(ol_dimensions_t { x, y, z }: ol_dimensions_t, dimensions: usize) -> [u32; 3] {
-    #[cold]
-    fn or_one(size: u32, axis: usize, dimensions: usize) -> u32 {
-        size.max((axis >= dimensions).into())
-    }
-    if y != 0 && z != 0 {
-        [x, y, z]
-    } else {
-        [x, or_one(y, 1, dimensions), or_one(z, 2, dimensions)]
-    }
+    [x, y.max((dimensions < 2).into()), z.max((dimensions < 3).into())]
 }
 
 #[inline(always)]
 pub unsafe fn launch(
+    queue: Handle,
+    device: Handle,
+    kernel: Handle,
+    arguments: *const c_void,
+    size: usize,
+    shape: *const ol_kernel_launch_size_args_t,
+) -> Result<()> {
+    // SAFETY: the shape is null or readable, and the arguments are those that the kernel expects.
+    unsafe {
+        match (steady_target(queue, device, kernel), steady_desc(arguments, size, shape.as_ref())) {
+            (Some((kernel, stream)), Some(desc)) => Ok(kernel.launch(stream, &desc)?),
+            _ => check_and_launch(queue, device, kernel, arguments, size, shape),
+        }
+    }
+}
+
+/// The fast path's kernel and stream: a packed kernel, on a dedicated stream of its own device.
+#[inline(always)]
+fn steady_target(queue: Handle, device: Handle, kernel: Handle) -> Option<(Kernel, Stream)> {
+    let session = Session::current_if_plain()?;
+    let (symbol, queue) = (session.symbols.get_inline(kernel)?, session.queues.get_inline(queue)?);
+    (symbol.device() == device && queue.device() == device).then_some(())?;
+    Some((symbol.packed_kernel()?, queue.dedicated_stream()?))
+}
+
+/// The fast path's description: one that needs no change. The runtime checks the rest.
+#[inline(always)]
+fn steady_desc(
+    args: *const c_void,
+    size: usize,
+    shape: Option<&ol_kernel_launch_size_args_t>,
+) -> Option<LaunchDesc> {
+    let &ol_kernel_launch_size_args_t { NumGroups: grid, GroupSize: block, .. } = shape?;
+    (grid.y != 0 && grid.z != 0 && block.y != 0 && block.z != 0).then_some(LaunchDesc {
+        grid: [grid.x, grid.y, grid.z].map(u64::from),
+        block: [block.x, block.y, block.z],
+        shared_size: shape?.DynSharedMemory.try_into().ok()?,
+        args,
+        args_size: size.try_into().ok()?,
+        ..Default::default()
+    })
+}
+
+#[inline(never)]
+unsafe fn check_and_launch(
     queue: Handle,
     device: Handle,
     kernel: Handle,
@@ -70,10 +99,10 @@ pub unsafe fn launch(
     if arguments.is_null() && arguments_size != 0 {
         return Err(error!(
             OL_ERRC_INVALID_ARGUMENT,
-            "ArgumentsData is null, and ArgumentsSize is not 0"
+            "the {arguments_size} bytes of arguments are null"
         ));
     }
-    let desc = LaunchDesc {
+    let desc = &LaunchDesc {
         grid: axes(shape.NumGroups, shape.Dimensions).map(u64::from),
         block: axes(shape.GroupSize, shape.Dimensions),
         shared_size: narrow(shape.DynSharedMemory, "DynSharedMemory")?,
@@ -81,23 +110,6 @@ pub unsafe fn launch(
         args_size: narrow(arguments_size, "ArgumentsSize")?,
         ..Default::default()
     };
-    // SAFETY: the arguments are those that the kernel expects.
-    unsafe {
-        match (symbol.packed_kernel(), queue.and_then(Queue::dedicated_stream)) {
-            (Some(kernel), Some(stream)) => Ok(kernel.launch(stream, &desc)?),
-            _ => launch_any(session, queue, symbol, &desc),
-        }
-    }
-}
-
-/// Every launch but that of a packed kernel on a dedicated stream.
-#[inline(never)]
-unsafe fn launch_any(
-    session: &Session,
-    queue: Option<&Queue>,
-    symbol: &Symbol,
-    desc: &LaunchDesc,
-) -> Result<()> {
     let launch = |kernel: Kernel, desc: &LaunchDesc| {
         // SAFETY: the arguments are those that the kernel expects.
         in_order(session, queue, &[symbol.device()], |stream| unsafe {

@@ -33,7 +33,7 @@ pub unsafe fn create(
     // SAFETY: the caller's image is readable and trusted, and its output is writable.
     unsafe {
         let image = bytes(image, size)?;
-        let program = Program::load(device.handle, device.runtime()?, image)?;
+        let program = Program::load(&device, image)?;
         out.write(session.programs.add(|_| program)?);
     }
     Ok(())

@@ -10,34 +10,64 @@ use std::sync::{Arc, Mutex};
 use tenon_abi::{PARAM_SHARED, PARAM_VALUE, Param, status};
 use tenon_capi_client::{self as tenon, Kernel, Module};
 
+use super::Device;
 use crate::api::*;
+use crate::error::{Result, error};
 use crate::handle::{Contents, Owned, lock};
 
 pub struct Program {
     pub device: Handle,
     pub module: Module,
+    runtime: tenon::Device,
+    /// A copy of an image whose destructors are ours to run, and otherwise empty.
+    image: Box<[u8]>,
     /// Those that have been asked for. Asking again gives the same handle.
     pub symbols: Mutex<BTreeMap<(ol_symbol_kind_t, CString), Handle>>,
 }
 
 impl Program {
+    /// Loads an image and runs its constructors, which NVIDIA's driver alone leaves to its caller.
+    ///
     /// # Safety
     /// The image is trusted code.
-    pub unsafe fn load(
-        device: Handle,
-        runtime: tenon::Device,
-        image: &[u8],
-    ) -> tenon::Result<Self> {
-        // SAFETY: the caller's promise.
-        let module = unsafe { runtime.load(image) }?;
-        Ok(Self { device, module, symbols: Mutex::default() })
+    pub unsafe fn load(device: &Device, image: &[u8]) -> Result<Self> {
+        let runtime = device.runtime()?;
+        let mut kept = Vec::new();
+        if device.backend == OL_PLATFORM_BACKEND_CUDA {
+            kept.try_reserve_exact(image.len()).map_err(|_| {
+                error!(OL_ERRC_OUT_OF_RESOURCES, "no memory for a copy of the image")
+            })?;
+            kept.extend(image);
+        }
+        // SAFETY: the caller's promise. After a failure nothing uses the module.
+        let module = unsafe {
+            let module = runtime.load(image)?;
+            module
+                .run_nvptx_constructors(runtime, &kept, 0)
+                .inspect_err(|_| _ = module.unload())?;
+            module
+        };
+        Ok(Self {
+            device: device.handle,
+            module,
+            runtime,
+            image: kept.into(),
+            symbols: Mutex::default(),
+        })
     }
 
     /// # Safety
     /// No unfinished work uses it.
     pub unsafe fn unload(&self) -> tenon::Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.module.unload() }
+        let (destructed, unloaded) = unsafe {
+            (self.module.run_nvptx_destructors(self.runtime, &self.image, 0), self.module.unload())
+        };
+        match destructed {
+            // During exit or after a fork no code can run, and releasing still succeeds.
+            Err(it) if [status::UNINITIALIZED, status::FORKED].contains(&it.status) => unloaded,
+            _ => destructed.and(unloaded),
+        }
     }
 }
 

@@ -4,9 +4,12 @@ use std::path::Path;
 use std::process::Command;
 
 use tenon_sim::{Driver, EmulatedGpu};
-use tenon_test_support::Run;
+use tenon_test_support::{Run, command, tools};
 
 use crate::toolchain::{cpu_image, gpu_image, on_tenon, program, third_party, without_gpus};
+
+const PTX: [&str; 4] =
+    ["--target=nvptx64-nvidia-cuda", "-march=sm_75", "--cuda-feature=+ptx63", "-S"];
 
 fn both_programs(platform: &str, image: &Path, run: impl Fn(&Path) -> Command) {
     for name in ["work", "misuse"] {
@@ -31,13 +34,22 @@ fn on_a_third_partys_plugin_for_abi_1_0() {
 
 #[test]
 fn on_the_simulated_cuda_driver() {
-    let options = ["--target=nvptx64-nvidia-cuda", "-march=sm_75", "--cuda-feature=+ptx63", "-S"];
     let simulator = Driver::cuda().kernels(cpu_image("kernels")).install();
-    both_programs("CUDA", &gpu_image("kernels.ptx", &options), |program| {
+    both_programs("CUDA", &gpu_image("kernels.ptx", &PTX), |program| {
         let mut command = on_tenon(program);
         simulator.apply(&mut command);
         command
     });
+}
+
+#[test]
+fn a_cubins_constructors_and_destructors_run_on_the_simulated_cuda_driver() {
+    let ptx = gpu_image("constructed.ptx", &PTX);
+    let (mut ptxas, cubin) = (command(tools().join("cuda/bin/ptxas")), ptx.with_extension("cubin"));
+    ptxas.arg("-arch=sm_90").arg(&ptx).arg("-o").arg(&cubin).run().success();
+    let simulator = Driver::cuda().kernels(cpu_image("constructed")).install();
+    let run = simulator.apply(on_tenon(program("constructors")).arg("CUDA").arg(cubin)).run();
+    assert_eq!(run.success().stdout, "passed\n");
 }
 
 #[test]

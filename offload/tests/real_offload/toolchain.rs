@@ -44,7 +44,7 @@ pub fn cpu_image(name: &str) -> PathBuf {
 
 pub fn gpu_image(name: &str, options: &[&str]) -> PathBuf {
     let clang = Cc::with("clang-22").args(["-O2", "-ffreestanding", "-nogpulib"]).args(options);
-    once(name, |output| clang.arg(source("kernels.c")).build(output))
+    once(name, |output| clang.arg(source(name).with_extension("c")).build(output))
 }
 
 /// A folder with a third party's plugin: the one that is frozen at ABI 1.0.

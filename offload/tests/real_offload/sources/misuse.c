@@ -164,7 +164,7 @@ static void bad_names_and_launches(void) {
     FAILS(INVALID_SIZE, "", olLaunchKernel(queue, device, scale, bytes, 1 << 30, &one));
     FAILS(INVALID_SIZE, "", olLaunchKernel(queue, device, scale, bytes, (1ul << 32) + 24, &one));
     CHECK(olLaunchKernel(queue, device, scale, bytes, 16, &one) != OL_SUCCESS);
-    FAILS(INVALID_ARGUMENT, "ArgumentsData", olLaunchKernel(queue, device, scale, NULL, 24, &one));
+    FAILS(INVALID_ARGUMENT, "are null", olLaunchKernel(queue, device, scale, NULL, 24, &one));
     if (device != host) {
         FAILS(INVALID_DEVICE, "kernel", olLaunchKernel(NULL, host, scale, bytes, 24, &one));
         FAILS(INVALID_DEVICE, "queue",
@@ -228,6 +228,9 @@ static void stale_handles(char **argv) {
 int main(int argc, char **argv) {
     CHECK(argc == 3);
     set_up(argv);
+    /* Work gives the queue its stream, so that launches are tried on the fast path too. */
+    OK(olLaunchHostFunction(queue, nothing, NULL));
+    OK(olSyncQueue(queue));
     null_and_invented_handles();
     null_pointers();
     bad_ranges();
