@@ -406,7 +406,10 @@ extern tenon_status tenon_device_memory_info(tenon_device *device,
 // before.
 //
 // A length of 0, or an overlap with this device's pinned, managed or registered memory, gives
-// `TENON_INVALID_ARGUMENT`. Several devices may register one range.
+// `TENON_INVALID_ARGUMENT`. Several devices may register one range. Their ranges must be the
+// same or disjoint: a GPU driver pins memory once for the whole process, so any other overlap
+// with memory that it has pinned, for another device or for the application, may be refused
+// too.
 extern tenon_status tenon_host_register(tenon_device *device,
                                         void *start,
                                         uint64_t length,
@@ -419,7 +422,8 @@ extern tenon_status tenon_host_register(tenon_device *device,
 extern tenon_status tenon_host_unregister(tenon_device *device, void *start, tenon_error *error);
 
 // Gives the address by which the device's kernels reach a byte of its pinned, registered or
-// managed memory. It need not equal `host`.
+// managed memory. It need not equal `host`. Copies and fills take it only if the plugin offers
+// `TENON_HOST_MEMORY`.
 //
 // Without `TENON_HOST_MEMORY` it is `host` itself if kernels can use that, and otherwise the
 // call gives `TENON_UNSUPPORTED`.
@@ -599,9 +603,9 @@ extern tenon_status tenon_stream_wait_event(tenon_stream *stream,
 // Calls `function(data)` once, on any thread, after the stream's earlier work and before its
 // later work. It is never called if this call fails, and may not be if the device is lost.
 //
-// The function must not wait for other work. In it, init, shutdown and any call on a device
-// give `TENON_UNSUPPORTED`. Without `TENON_HOST_CALLBACK` this call waits for the stream, and
-// calls the function before it returns.
+// The function must not wait for other work, nor call `exit`. In it, init, shutdown and any
+// call on a device give `TENON_UNSUPPORTED`. Without `TENON_HOST_CALLBACK` this call waits for
+// the stream, and calls the function before it returns.
 extern tenon_status tenon_stream_callback(tenon_stream *stream,
                                           tenon_host_fn function,
                                           void *data,

@@ -47,7 +47,9 @@ unsafe extern "C" {
     /// defined. Without `HOST_MEMORY` the range is only recorded, and copies of it work as before.
     ///
     /// A length of 0, or an overlap with this device's pinned, managed or registered memory, gives
-    /// `INVALID_ARGUMENT`. Several devices may register one range.
+    /// `INVALID_ARGUMENT`. Several devices may register one range. Their ranges must be the same or
+    /// disjoint: a GPU driver pins memory once for the whole process, so any other overlap with
+    /// memory that it has pinned, for another device or for the application, may be refused too.
     pub fn tenon_host_register(
         device: *mut Device,
         start: *mut c_void,
@@ -66,7 +68,8 @@ unsafe extern "C" {
     ) -> Status;
 
     /// Gives the address by which the device's kernels reach a byte of its pinned, registered or
-    /// managed memory. It need not equal `host`.
+    /// managed memory. It need not equal `host`. Copies and fills take it only if the plugin
+    /// offers `HOST_MEMORY`.
     ///
     /// Without `HOST_MEMORY` it is `host` itself if kernels can use that, and otherwise the call
     /// gives `UNSUPPORTED`.

@@ -38,9 +38,9 @@ unsafe extern "C" {
     /// Calls `function(data)` once, on any thread, after the stream's earlier work and before its
     /// later work. It is never called if this call fails, and may not be if the device is lost.
     ///
-    /// The function must not wait for other work. In it, init, shutdown and any call on a device
-    /// give `UNSUPPORTED`. Without `HOST_CALLBACK` this call waits for the stream, and calls the
-    /// function before it returns.
+    /// The function must not wait for other work, nor call `exit`. In it, init, shutdown and any
+    /// call on a device give `UNSUPPORTED`. Without `HOST_CALLBACK` this call waits for the stream,
+    /// and calls the function before it returns.
     pub fn tenon_stream_callback(
         stream: *mut Stream,
         function: Option<HostFn>,
