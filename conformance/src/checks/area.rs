@@ -153,7 +153,7 @@ impl<'a> WorkArea<'a> {
         let last = self.wanted.len() / 2 - 4..self.wanted.len() / 2;
         for (host, kind) in self.host.iter_mut().zip(HostMemory::ALL) {
             let wanted = &self.wanted_on_host[kind as usize];
-            let at_end = format_args!("at the end of {kind} {what}");
+            let at_end = format!("at the end of {kind} {what}");
             expect_bytes(&host.bytes()[last.clone()], &wanted[last.clone()], at_end)?;
             expect_bytes(host.bytes(), wanted, format_args!("of {kind} {what}"))?;
         }

@@ -23,7 +23,8 @@ impl Guarded {
         let pages = unsafe {
             let pages = libc::mmap(ptr::null_mut(), usable + page, libc::PROT_NONE, flags, -1, 0);
             let open = libc::PROT_READ | libc::PROT_WRITE;
-            if pages == libc::MAP_FAILED || libc::mprotect(pages, usable, open) != 0 {
+            // qemu-user refuses to protect no bytes.
+            if pages == libc::MAP_FAILED || usable > 0 && libc::mprotect(pages, usable, open) != 0 {
                 return Err(Stop::broken(
                     "the kit to map a guard page",
                     io::Error::last_os_error(),

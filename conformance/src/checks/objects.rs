@@ -55,7 +55,7 @@ fn many_allocations(plugin: &Subject) -> Checked {
         }
         buffers.retain(|(index, _)| index % 16 == 15);
         for (index, buffer) in buffers.iter().filter(|_| kind == MEMORY_DEVICE) {
-            let what = format_args!("in allocation {index}, after its neighbours were freed");
+            let what = format!("in allocation {index}, after its neighbours were freed");
             expect_bytes(&buffer.read()?, contents(*index), what)?;
         }
     }
@@ -116,7 +116,7 @@ fn long_kernel_names(plugin: &Subject) -> Checked {
             let what = format!("a kernel with a name of {length} bytes");
             let call = calls::long_named(&long_name(length, last), out.address);
             expect_ok(module.run(Shape::ONE, &call), format_args!("opening and launching {what}"))?;
-            let what = format_args!("the result of {what} that ends in `{last}`");
+            let what = format!("the result of {what} that ends in `{last}`");
             expect_eq(device.read_word(out.address)?, length as u32 + adds, what)?;
         }
         beginnings(&long_name(length, 'a')).try_for_each(absent)?;
@@ -145,7 +145,7 @@ fn long_global_names(plugin: &Subject) -> Checked {
             let what = format!("a global with a name of {length} bytes");
             let found = module.global(&text(&long_name(length, last)));
             let (address, size) = expect_ok(found, format_args!("global_find of {what}"))?;
-            let what = format_args!("the size and value of {what} that ends in `{last}`");
+            let what = format!("the size and value of {what} that ends in `{last}`");
             expect_eq((size, device.read_word(address)?), (4, length as u32 + adds), what)?;
         }
         beginnings(&long_name(length, 'a')).try_for_each(absent)?;

@@ -211,8 +211,11 @@ fn longest_axes(plugin: &Subject) -> Checked {
         expect(strays == 0, format_args!("each block of {what} to see it"), actual)?;
         (0..=(blocks - 1) >> shift).try_for_each(|sample| {
             let (block, runs) = (blocks - 1 - (sample << shift), word(&counts, sample as usize));
-            let expected = format_args!("block {block} of {what} to run once");
-            expect(runs == 1, expected, format_args!("{runs} runs"))
+            expect(
+                runs == 1,
+                format_args!("block {block} of {what} to run once"),
+                format_args!("{runs} runs"),
+            )
         })
     };
 

@@ -74,7 +74,7 @@ impl<'d> Route<'d> {
         places.iter().try_for_each(|&place| self.device.write(place, &marker))?;
         work()?;
         for (place, side) in places.into_iter().zip(["before", "after"]) {
-            let what = format_args!("just {side} the range of {what}");
+            let what = format!("just {side} the range of {what}");
             expect_bytes(&self.device.read(place, EDGE)?, &marker, what)?;
         }
         Ok(())

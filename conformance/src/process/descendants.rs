@@ -11,7 +11,11 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// Makes this process the parent of every orphan below it, daemons included.
 pub(super) fn adopt_orphans() -> io::Result<()> {
     // SAFETY: this option takes one integer.
-    os(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) }).map(drop)
+    match os(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) }) {
+        // qemu-user lacks it. A check's process group is still ended there, but not a daemon.
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+        result => result.map(drop),
+    }
 }
 
 /// Kills and reaps `child`, and then each generation as it is orphaned. Says whether all are gone.

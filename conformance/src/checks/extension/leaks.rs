@@ -28,7 +28,7 @@ fn stay_flat(plugin: &Subject) -> Checked {
     let mut repeat = |what: &str, queues: &[&Queue], call: &dyn Fn(&Queue) -> Call| {
         loops += 1;
         queues.iter().try_for_each(|queue| {
-            let what = format_args!("{} calls of {what}", queue.how());
+            let what = format!("{} calls of {what}", queue.how());
             test.expect_flat(what, || Ok(call(queue).and_then(|()| queue.sync())?))
         })
     };
