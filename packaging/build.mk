@@ -5,10 +5,23 @@ PREFIX ?= /usr/local
 LIBDIR ?= lib
 # `no` writes absolute paths in tenon.pc, as suits a system package.
 RELOCATABLE ?= yes
-# A cross build names a `tenon` that runs on the build machine.
-TENON_FOR_BUILD ?= $(STAGE)/bin/tenon
 
-stage-manuals: stage-cli
+# A cross build sets CARGO_BUILD_TARGET and CC. It needs a `tenon` that runs on the build machine,
+# and makes one unless TENON_FOR_BUILD names it.
+ifdef CARGO_BUILD_TARGET
+ifneq ($(origin CC),default)
+export CARGO_TARGET_$(shell echo $(CARGO_BUILD_TARGET) | tr a-z- A-Z_)_LINKER ?= $(CC)
+endif
+TENON_FOR_BUILD ?= $(CARGO_TARGET_DIR)/debug/tenon
+else
+TENON_FOR_BUILD ?= $(STAGE)/bin/tenon
+endif
+
+.PHONY: tenon-for-build
+tenon-for-build:
+	env -u CARGO_BUILD_TARGET -u CC -u CFLAGS $(CARGO) build --locked --package tenon-cli
+
+stage-manuals: stage-cli $(if $(filter $(CARGO_TARGET_DIR)/debug/tenon,$(TENON_FOR_BUILD)),tenon-for-build)
 	$(TENON_FOR_BUILD) __manuals $(STAGE)/share
 
 stage-packaging-glue:
@@ -40,6 +53,11 @@ deb-quick:
 	$(MAKE) --no-print-directory all STAGE=$(OUT)/stage-to-deb
 	packaging/build-debs '$(DIST)' $(OUT)/stage-to-deb
 	rm -rf $(OUT)/stage-to-deb
+
+# A source RPM in DIST, with every crate vendored.
+.PHONY: srpm
+srpm:
+	packaging/build-srpm '$(DIST)'
 
 # `make test-release ONLY=debs` runs one proof.
 .PHONY: test-release

@@ -88,3 +88,35 @@ fn the_private_libomptarget_is_not_offered_in_place_of_llvms() {
     let private = offers("private", "tenon/openmp");
     assert!(!private.contains("libomptarget"), "{private}");
 }
+
+#[test]
+fn the_spec_states_the_version_and_the_relations_that_the_files_have() {
+    let here = folder("rpm-spec");
+    let isa = output(command("rpm").args(["--eval", "%{_isa}"]));
+    let stated = |tag: &str, package: &str| {
+        let mut query = command("rpmspec");
+        query.arg("--dbpath").arg(here.join("db")).args(["--query", "--queryformat"]);
+        query.arg(format!("[%{{=NAME}} %{{{tag}}}\n]"));
+        let all = output(query.arg(workspace().join("packaging/rpm/tenon.spec")));
+        let own = all.lines().filter_map(|line| line.strip_prefix(&format!("{package} ")));
+        own.map(|relation| relation.replace(&isa, "")).collect::<Vec<_>>()
+    };
+    assert_eq!(stated("VERSION", "tenon"), [env!("CARGO_PKG_VERSION")]);
+
+    let plugins = ["cpu", "cuda", "amdgpu"].map(|name| {
+        let (package, file) =
+            (format!("tenon-plugin-{name}"), format!("tenon/plugins/libtenon_{name}.so"));
+        (package, file, "--requires", "REQUIRENEVRS")
+    });
+    let runtime = ("tenon-libs".into(), "libtenon.so.1".into(), "--provides", "PROVIDENEVRS");
+    for (package, file, option, tag) in plugins.into_iter().chain([runtime]) {
+        let mut deps = INSTALLED.command("tenon");
+        let derived = output(
+            deps.args(["deps", "--format", "rpm", option]).arg(INSTALLED.libdir().join(file)),
+        );
+        let mut stated = stated(tag, &package);
+        stated.retain(|it| it.starts_with("tenon-abi-") || it.starts_with("tenon-ext-"));
+        stated.dedup();
+        assert_eq!(stated, derived.lines().collect::<Vec<_>>(), "{package}");
+    }
+}
