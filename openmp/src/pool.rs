@@ -23,6 +23,8 @@ const SIZES: usize = (LARGEST_SMALL / SMALLEST).ilog2() as usize + 1;
 /// A thread keeps this many bytes of each size, or `KEPT_BLOCKS` if that is more: 11 MiB in all.
 const KEPT_BYTES: usize = 64 << 10;
 const KEPT_BLOCKS: usize = 4;
+/// What the widest vector types need.
+const LEAST_ALIGNMENT: usize = 64;
 /// The reserve holds at most this fraction of the device's memory.
 const RESERVE_DIVISOR: u64 = 16;
 
@@ -32,6 +34,8 @@ pub struct Pool {
     /// An item is as far past a multiple of this on the device as on the host, which keeps a
     /// section or a member as aligned as the code that uses it assumes.
     alignment: usize,
+    /// For a device that aligns less than that: where each block's allocation starts.
+    realigned: Option<Mutex<BTreeMap<u64, u64>>>,
     /// A larger block has its exact size, and is not reused.
     largest_kept: usize,
     kept: PerThread<[Vec<u64>; SIZES]>,
@@ -65,7 +69,8 @@ impl Pool {
         let (kept, reserve) = (PerThread::default(), Mutex::default());
         Self {
             device,
-            alignment: info.alignment as usize,
+            alignment: LEAST_ALIGNMENT.max(info.alignment as usize),
+            realigned: ((info.alignment as usize) < LEAST_ALIGNMENT).then(Mutex::default),
             largest_kept,
             kept,
             reserve,
@@ -93,7 +98,7 @@ impl Pool {
         let size = self.kept_size(padding + host.len());
         let start = match size.and_then(|size| self.take(size)) {
             Some(start) => start,
-            None => self.allocate_apart(MEMORY_DEVICE, size.unwrap_or(padding + host.len()))?,
+            None => self.allocate_block(size.unwrap_or(padding + host.len()))?,
         };
         Ok(start + padding as u64)
     }
@@ -105,6 +110,25 @@ impl Pool {
             return mine;
         }
         lock(&self.reserve).take(size)
+    }
+
+    fn allocate_block(&self, size: usize) -> Result<u64> {
+        let Some(realigned) = &self.realigned else {
+            return self.allocate_apart(MEMORY_DEVICE, size);
+        };
+        let allocation = self.allocate_apart(MEMORY_DEVICE, size + self.alignment)?;
+        let start = allocation.next_multiple_of(self.alignment as u64);
+        lock(realigned).insert(start, allocation);
+        Ok(start)
+    }
+
+    /// # Safety
+    /// Nothing uses the block any more.
+    unsafe fn free_block(&self, start: u64) -> Result<()> {
+        let allocation =
+            self.realigned.as_ref().and_then(|realigned| lock(realigned).remove(&start));
+        // SAFETY: the caller's promise.
+        unsafe { self.device.free(allocation.unwrap_or(start)) }
     }
 
     /// Allocates from the device itself. If that is full, it first gets back all that is kept.
@@ -119,12 +143,12 @@ impl Pool {
     }
 
     /// Frees every block that is kept.
-    pub fn empty(&self) -> Result<()> {
+    fn empty(&self) -> Result<()> {
         let reserve = mem::take(&mut *lock(&self.reserve));
         let lists: Vec<_> = self.kept.each().flat_map(|mut lists| mem::take(&mut *lists)).collect();
         let mut blocks = reserve.by_size.into_values().chain(lists).flatten();
         // SAFETY: nothing uses a block that is kept.
-        blocks.try_for_each(|start| unsafe { self.device.free(start) })
+        blocks.try_for_each(|start| unsafe { self.free_block(start) })
     }
 
     /// # Safety
@@ -144,10 +168,10 @@ impl Pool {
         let unwanted = match size.filter(|&size| size <= self.reserve_limit) {
             Some(size) => lock(&self.reserve).put(size, start, self.reserve_limit),
             // SAFETY: the caller's promise.
-            None => return unsafe { self.device.free(start) },
+            None => return unsafe { self.free_block(start) },
         };
         // SAFETY: nothing uses a block that was kept.
-        unwanted.into_iter().try_for_each(|start| unsafe { self.device.free(start) })
+        unwanted.into_iter().try_for_each(|start| unsafe { self.free_block(start) })
     }
 }
 

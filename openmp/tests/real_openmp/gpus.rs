@@ -8,9 +8,7 @@ use std::process::Command;
 use tenon_sim::EmulatedGpu;
 use tenon_test_support::{Cc, Finished, Run, stage, tools, workspace};
 
-use crate::toolchain::{
-    Gpu, assert_says, assert_terminated, gpu_program, isolated, lib, once, source,
-};
+use crate::toolchain::{Gpu, assert_says, gpu_program, isolated, lib, once, source};
 
 const LLVM_22: &str = "/usr/lib/llvm-22/lib";
 
@@ -28,7 +26,7 @@ fn with_libraries(program: &Path, folders: &[PathBuf]) -> Command {
 
 fn emulated(program: &Path) -> Command {
     let mut command = with_libraries(program, &[ours()]);
-    EmulatedGpu::HIP_6_1.apply(&mut command).env_remove("LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT");
+    EmulatedGpu::default().apply(&mut command);
     command
 }
 
@@ -69,6 +67,8 @@ fn both_emulated_gpus_give_the_answers_teams_and_threads_that_llvm_gives() {
     let root = tools().join("clang-19/usr/lib");
     let mut llvms =
         with_libraries(&program, &[root.join("llvm-19/lib"), root.join("x86_64-linux-gnu")]);
+    // It would otherwise spin for two seconds in each wait.
+    llvms.env("LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT", "0");
     let llvms = EmulatedGpu::default().apply(&mut llvms).run().success();
     let run = emulated(&program).run().success();
     assert_eq!((&run.stdout, &*run.stderr), (&llvms.stdout, ""));
@@ -186,13 +186,4 @@ fn a_library_that_is_opened_later_adds_devices_after_the_others() {
     assert_eq!(lines_starting(&run, "cpu-0"), expected);
     assert_eq!(lines_starting(&run, "launch").len(), 1, "{run}");
     assert_says(&run, &["has no image for device 0 (x86_64); the construct runs on the host"]);
-}
-
-#[test]
-fn shared_memory_is_not_granted_on_a_gpu_that_lacks_it() {
-    let mut command = emulated(&gpu_program(19, Gpu::Amd, "gpu_shared_memory.c"));
-    let reason = "requires unified_shared_memory, which none of its devices has";
-    assert_terminated(&command.run(), &[reason]);
-    let run = command.env("OMP_TARGET_OFFLOAD", "default").run().success();
-    assert_eq!(run.stdout, "host, 0 devices\n");
 }

@@ -7,4 +7,5 @@ mod libraries;
 mod ompt;
 mod programs;
 mod refusals;
+mod third_party;
 mod toolchain;

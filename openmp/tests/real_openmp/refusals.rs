@@ -13,11 +13,11 @@ fn image(name: &str, compiler: Cc) -> PathBuf {
     once(name, |output| compiler.source(output.with_extension("c"), IMAGE).build(output))
 }
 
-fn cpu_image() -> PathBuf {
+pub fn cpu_image() -> PathBuf {
     image("cpu_image", Cc::c().args(["-shared", "-fPIC"]))
 }
 
-fn caller(fault: &str, image: &Path) -> Command {
+pub fn caller(fault: &str, image: &Path) -> Command {
     let program = once("refusals", |output| {
         let runtime = lib().join("tenon/openmp/libomptarget.so");
         Cc::c().arg(source("refusals.c")).arg(runtime).build(output)

@@ -1,8 +1,6 @@
 // Judges an image from its bytes (IMAGE-02). Loaders trust what they are given: `dlopen` crashes on
 // a truncated file, as vendors' drivers do.
 
-#include <elf.h>
-
 #include "internal.h"
 
 // The linker's name for this plugin's own ELF header.
@@ -33,8 +31,8 @@ tenon_status image_check(const void *image, uint64_t length, tenon_error *error)
     if (length >= sizeof elf)
         memcpy(&elf, image, sizeof elf);
     if (memcmp(elf.e_ident, __ehdr_start.e_ident, EI_VERSION) != 0 || elf.e_type != ET_DYN ||
-        elf.e_phentsize != sizeof(Elf64_Phdr))
-        return tenon_fail(error, TENON_INVALID_IMAGE, "the image is no 64-bit ELF shared object");
+        elf.e_ident[EI_OSABI] > ELFOSABI_GNU || elf.e_phentsize != sizeof(Elf64_Phdr))
+        return tenon_fail(error, TENON_INVALID_IMAGE, "the image is no shared object for a CPU");
 
     TENON_TRY(check_extent(elf.e_shoff, (uint64_t)elf.e_shnum * elf.e_shentsize, length, error));
     TENON_TRY(check_extent(elf.e_phoff, elf.e_phnum * sizeof(Elf64_Phdr), length, error));
@@ -43,9 +41,6 @@ tenon_status image_check(const void *image, uint64_t length, tenon_error *error)
         memcpy(&segment, (const char *)image + elf.e_phoff + i * sizeof segment, sizeof segment);
         TENON_TRY(check_extent(segment.p_offset, segment.p_filesz, length, error));
     }
-    // A short cut for finding the symbol that marks the format: its name is in the file.
-    if (!memmem(image, length, "tenon_grid1", sizeof "tenon_grid1"))
-        return tenon_fail(error, TENON_INVALID_IMAGE, "the image is not in the cpu-grid format");
 
     if (elf.e_machine != __ehdr_start.e_machine) {
         char theirs[32], ours[32];

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <elf.h>
 #include <tenon/plugin.h>
 #include <tenon/stream_pool.h>
 
@@ -41,6 +42,9 @@ void device_own(tenon_device *device, object *owned, void (*destroy)(void *));
 tenon_status device_drop(tenon_device *device, object *owned);
 
 extern const tenon_stream_ops stream_ops;
+
+// Finds a symbol of the type `STT_FUNC` or `STT_OBJECT` that the module itself defines, or gives null.
+void *module_symbol(const tenon_module *module, const char *name, int type, uint64_t *size);
 
 void image_host_architecture(char name[32]);
 tenon_status image_check(const void *image, uint64_t length, tenon_error *error);

@@ -17,9 +17,18 @@ typedef struct {
     const uint32_t *params; // Each parameter's offset and length, then two zeros.
 } grid_kernel;
 
+// A kernel of the `cpu-function` format takes pointer-sized words. The caller owns a C function's
+// arguments, so each can be given as many as the longest takes.
+#define MAX_WORDS 64
+#define EIGHT_WORDS uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
+typedef void word_function(EIGHT_WORDS, EIGHT_WORDS, EIGHT_WORDS, EIGHT_WORDS, EIGHT_WORDS,
+                           EIGHT_WORDS, EIGHT_WORDS, EIGHT_WORDS);
+
+// It has one of `code` and `function`.
 struct tenon_kernel {
     object object;
     const grid_kernel *code;
+    word_function *function;
     uint32_t args_size;
 };
 
@@ -59,6 +68,35 @@ static tenon_status check_params(const tenon_kernel_desc *desc, const uint32_t *
     return TENON_OK;
 }
 
+static tenon_status find_grid_kernel(tenon_module *module, const tenon_kernel_desc *desc,
+                                     tenon_kernel *kernel, tenon_error *error) {
+    char *symbol;
+    if (asprintf(&symbol, "tenon_grid1_%s", desc->name) < 0)
+        return no_memory(error);
+    kernel->code = dlsym(module->library, symbol);
+    free(symbol);
+    if (!kernel->code)
+        return tenon_fail(error, TENON_NOT_FOUND, "no kernel is called %s", desc->name);
+    return check_params(desc, kernel->code->params, error);
+}
+
+// The image does not tell how many words a function takes, so the description is believed.
+static tenon_status find_function(tenon_module *module, const tenon_kernel_desc *desc,
+                                  tenon_kernel *kernel, tenon_error *error) {
+    uint64_t size;
+    void *address = module_symbol(module, desc->name, STT_FUNC, &size);
+    if (!address)
+        return tenon_fail(error, TENON_NOT_FOUND, "no kernel is called %s", desc->name);
+    memcpy(&kernel->function, &address, sizeof address);
+    if (desc->args_size > 8 * MAX_WORDS)
+        return tenon_fail(error, TENON_INVALID_ARGUMENT, "%s has more than %d arguments",
+                          desc->name, MAX_WORDS);
+    uint32_t words[2 * MAX_WORDS + 2] = {0};
+    for (uint32_t i = 0; i < desc->args_size / 8; i++)
+        words[2 * i] = 8 * i, words[2 * i + 1] = 8;
+    return check_params(desc, words, error);
+}
+
 tenon_status plugin_kernel_open(tenon_device *device, tenon_module *module,
                                 const tenon_kernel_desc *given, tenon_kernel **out,
                                 tenon_error *error) {
@@ -66,19 +104,16 @@ tenon_status plugin_kernel_open(tenon_device *device, tenon_module *module,
     TENON_TRY(tenon_read_kernel_desc(&desc, given, error));
     TENON_TRY(no_flags(desc.flags, error));
 
-    char *symbol;
-    if (asprintf(&symbol, "tenon_grid1_%s", desc.name) < 0)
-        return no_memory(error);
-    const grid_kernel *code = dlsym(module->library, symbol);
-    free(symbol);
-    if (!code)
-        return tenon_fail(error, TENON_NOT_FOUND, "no kernel is called %s", desc.name);
-    TENON_TRY(check_params(&desc, code->params, error));
+    tenon_kernel found = {.args_size = desc.args_size};
+    if (dlsym(module->library, "tenon_grid1"))
+        TENON_TRY(find_grid_kernel(module, &desc, &found, error));
+    else
+        TENON_TRY(find_function(module, &desc, &found, error));
 
     tenon_kernel *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return no_memory(error);
-    *kernel = (tenon_kernel){.code = code, .args_size = desc.args_size};
+    *kernel = found;
     device_own(device, &kernel->object, free);
     *out = kernel;
     return TENON_OK;
@@ -124,6 +159,18 @@ static void run_grid(const grid_kernel *code, const tenon_launch_desc *desc) {
             code->run(&row, desc->args);
 }
 
+static tenon_status call(word_function *function, const tenon_launch_desc *desc,
+                         tenon_error *error) {
+    for (int axis = 0; axis < 3; axis++)
+        TENON_TRY(within("calls of a function", desc->grid[axis] * desc->block[axis], 1, 1, error));
+    uint64_t w[MAX_WORDS] = {0};
+    if (desc->args_size > 0)
+        memcpy(w, desc->args, desc->args_size);
+#define FROM(i) w[i], w[i + 1], w[i + 2], w[i + 3], w[i + 4], w[i + 5], w[i + 6], w[i + 7]
+    function(FROM(0), FROM(8), FROM(16), FROM(24), FROM(32), FROM(40), FROM(48), FROM(56));
+    return TENON_OK;
+}
+
 // If you queue the launch, copy the arguments before you return (LAUNCH-03).
 tenon_status plugin_launch(tenon_device *device, tenon_stream *stream, tenon_kernel *kernel,
                            const tenon_launch_desc *given, tenon_error *error) {
@@ -131,6 +178,8 @@ tenon_status plugin_launch(tenon_device *device, tenon_stream *stream, tenon_ker
     TENON_TRY(tenon_read_launch_desc(&desc, given, error));
     TENON_TRY(no_flags(desc.flags, error));
     TENON_TRY(check_launch(&desc, kernel->args_size, error));
+    if (kernel->function)
+        return call(kernel->function, &desc, error);
     run_grid(kernel->code, &desc);
     return TENON_OK;
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -71,8 +72,22 @@ tenon_status plugin_module_unload(tenon_device *device, tenon_module *module, te
     return device_drop(device, &module->object);
 }
 
-// To offer globals, find them here and set TENON_CAP_GLOBALS (IMAGE-04).
+// `dlsym` alone would also find the symbols of the libraries that the image needs.
+void *module_symbol(const tenon_module *module, const char *name, int type, uint64_t *size) {
+    void *address = dlsym(module->library, name), *owner, *ours, *entry;
+    Dl_info place;
+    if (!address || dlinfo(module->library, RTLD_DI_LINKMAP, &ours) != 0 ||
+        !dladdr1(address, &place, &owner, RTLD_DL_LINKMAP) || owner != ours ||
+        !dladdr1(address, &place, &entry, RTLD_DL_SYMENT) || !entry)
+        return NULL;
+    const Elf64_Sym *symbol = entry;
+    *size = symbol->st_size;
+    return ELF64_ST_TYPE(symbol->st_info) == type ? address : NULL;
+}
+
+// Without globals, clear TENON_CAP_GLOBALS and always fail here (IMAGE-04).
 tenon_status plugin_global_find(tenon_device *device, tenon_module *module, const char *name,
                                 uint64_t *address, uint64_t *length, tenon_error *error) {
-    return tenon_fail(error, TENON_NOT_FOUND, "no global %s: the device has none", name);
+    *address = (uintptr_t)module_symbol(module, name, STT_OBJECT, length);
+    return *address ? TENON_OK : tenon_fail(error, TENON_NOT_FOUND, "no global is called %s", name);
 }

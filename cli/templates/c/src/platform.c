@@ -46,7 +46,7 @@ tenon_status plugin_device_info(tenon_instance *instance, uint32_t index, tenon_
     tenon_device_info info = {
         .name = "Host processor",
         .kind = TENON_DEVICE_CPU,
-        .capabilities = TENON_CAP_LIVE_PINNED | TENON_CAP_HOST_POINTERS,
+        .capabilities = TENON_CAP_GLOBALS | TENON_CAP_LIVE_PINNED | TENON_CAP_HOST_POINTERS,
         .memory_size = instance->memory_size,
         .max_grid = {MAX_GRID, MAX_GRID, MAX_GRID},
         .max_axis_threads = {UINT64_MAX, UINT64_MAX, UINT64_MAX},

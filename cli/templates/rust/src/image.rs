@@ -8,12 +8,14 @@ use tenon_sdk::{Error, Result, status};
 const ELF_64_LITTLE_ENDIAN: &[u8] = b"\x7fELF\x02\x01";
 const SHARED_OBJECT: u64 = 3;
 const SEGMENT_SIZE: u64 = 56;
-const GRID_MARK: &[u8] = b"tenon_grid1\0";
+/// The highest number of an operating system in a CPU's image. Those of GPUs are higher.
+const GNU: u64 = 3;
 
 pub fn check(image: &[u8]) -> Result<()> {
     let field = |offset, size| number(image, offset, size);
-    if !image.starts_with(ELF_64_LITTLE_ENDIAN) || field(16, 2)? != SHARED_OBJECT {
-        return Err(invalid("no 64-bit ELF shared object"));
+    let is_elf = image.starts_with(ELF_64_LITTLE_ENDIAN);
+    if !is_elf || field(7, 1)? > GNU || field(16, 2)? != SHARED_OBJECT {
+        return Err(invalid("no shared object for a CPU"));
     }
     let (segments, segment_count) = (field(32, 8)?, field(56, 2)?);
     let (sections, section_size, section_count) = (field(40, 8)?, field(58, 2)?, field(60, 2)?);
@@ -22,10 +24,6 @@ pub fn check(image: &[u8]) -> Result<()> {
     for segment in segments.chunks(SEGMENT_SIZE as usize) {
         let (offset, size) = (number(segment, 8, 8)?, number(segment, 32, 8)?);
         extent(image, offset, size)?;
-    }
-    // A short cut for finding the symbol that marks the format: its name is in the file.
-    if !image.windows(GRID_MARK.len()).any(|bytes| bytes == GRID_MARK) {
-        return Err(invalid("not in the cpu-grid format"));
     }
 
     let architecture = match field(18, 2)? {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::process;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use tenon_sdk::{Error, Modules, Result, status};
 
@@ -15,11 +15,31 @@ use crate::image;
 const MFD_CLOEXEC: c_uint = 1;
 const RTLD_NOW: c_int = 2;
 const RTLD_NOLOAD: c_int = 4;
+const RTLD_DI_LINKMAP: c_int = 2;
+const RTLD_DL_SYMENT: c_int = 1;
+const RTLD_DL_LINKMAP: c_int = 2;
+
+pub const STT_OBJECT: u8 = 1;
+pub const STT_FUNC: u8 = 2;
+
+/// `Elf64_Sym`
+#[repr(C)]
+struct Symbol {
+    name: u32,
+    info: u8,
+    other: u8,
+    section: u16,
+    value: u64,
+    size: u64,
+}
 
 unsafe extern "C" {
     fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
     fn dlopen(path: *const c_char, flags: c_int) -> Option<NonNull<c_void>>;
     fn dlsym(library: NonNull<c_void>, name: *const c_char) -> Option<NonNull<c_void>>;
+    fn dlinfo(library: NonNull<c_void>, request: c_int, out: &mut *const c_void) -> c_int;
+    fn dladdr1(at: NonNull<c_void>, _: &mut [usize; 4], out: &mut *const c_void, _: c_int)
+    -> c_int;
     fn dlclose(library: NonNull<c_void>) -> c_int;
     fn dlerror() -> *const c_char;
 }
@@ -39,6 +59,21 @@ impl Module {
         // SAFETY: the library is open.
         unsafe { dlsym(self.library, name.as_ptr()) }
     }
+
+    /// The address and the size of a function or a variable that the image itself defines. `dlsym`
+    /// alone would also find those of the libraries that it needs.
+    pub fn own_symbol(&self, name: &CStr, kind: u8) -> Option<(NonNull<c_void>, u64)> {
+        let address = self.symbol(name)?;
+        let [mut ours, mut owner, mut entry] = [ptr::null(); 3];
+        // SAFETY: the library is open, each output has room, and an entry is a symbol's.
+        let symbol = unsafe {
+            dlinfo(self.library, RTLD_DI_LINKMAP, &mut ours);
+            dladdr1(address, &mut [0; 4], &mut owner, RTLD_DL_LINKMAP);
+            dladdr1(address, &mut [0; 4], &mut entry, RTLD_DL_SYMENT);
+            entry.cast::<Symbol>().as_ref()?
+        };
+        (owner == ours && symbol.info & 0xf == kind).then_some((address, symbol.size))
+    }
 }
 
 impl Drop for Module {
@@ -48,7 +83,6 @@ impl Drop for Module {
     }
 }
 
-// To offer globals, add `find_global` and set `CAP_GLOBALS` (IMAGE-04).
 impl Modules for Device {
     type Module = Module;
 
@@ -64,6 +98,14 @@ impl Modules for Device {
             return Err(Error::new(status::INVALID_IMAGE, why.to_string_lossy()));
         };
         Ok(Module { library, _file: file })
+    }
+
+    // Without globals, clear `CAP_GLOBALS` and remove this (IMAGE-04).
+    fn find_global(&self, module: &Module, name: &CStr) -> Result<(u64, u64)> {
+        let found = module.own_symbol(name, STT_OBJECT);
+        let missing =
+            || Error::new(status::NOT_FOUND, format_args!("no global is called {name:?}"));
+        found.map(|(address, size)| (address.as_ptr() as u64, size)).ok_or_else(missing)
     }
 }
 
