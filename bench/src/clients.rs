@@ -1,9 +1,9 @@
 //! Builds the clients, and the driver, images and plugins that they run on.
 
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use tempfile::TempDir;
 use tenon_test_support::{Cc, Run, command, tools, workspace};
@@ -50,7 +50,7 @@ impl Clients {
         Cc::with(tools().join("bin/clang-19"))
             .args(["-O2", "-DNOTHING_RUNS", "-fopenmp", "--offload-arch=sm_75", "-nogpulib"])
             .args(["-foffload-lto", "--cuda-feature=+ptx70", "-lomptarget.devicertl"])
-            .arg(format!("--cuda-path={}", tools().join("cuda").display()))
+            .env("PATH", format!("{}/cuda/bin:{}", tools().display(), env::var("PATH").unwrap()))
             .arg(source("openmp"))
             .build(at("openmp-sm_75"));
         fs::create_dir(at("llvm")).unwrap();

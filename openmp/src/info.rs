@@ -83,7 +83,7 @@ pub fn change(device: &Device, place: Place<'_>, name: usize, change: Change, ma
         Change::Removed => (CHANGES, "unmapped"),
         Change::Entered => (PRESENT, "found"),
         Change::Left => (PRESENT, "kept"),
-        Change::Missed => (PRESENT, "passed over"),
+        Change::Missed => (PRESENT, "passed over the partly present"),
     };
     if wants(kind) {
         print(device, place, format_args!("{verb} {}: {}", Name::of(name), storage(mapping)));

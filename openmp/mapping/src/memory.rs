@@ -26,6 +26,10 @@ pub trait Memory {
 
     /// Whether copies are only queued, in order, and may be unfinished until [`Self::finish`].
     fn is_queued(&self) -> bool;
+    /// Whether a construct asks for all of its copies back before it frees any storage.
+    fn copies_back_early(&self) -> bool {
+        self.is_queued()
+    }
     /// Waits for all that the construct has queued.
     fn finish(&self) -> Result<(), Fault>;
     /// Gives other constructs a way to wait for the copies queued so far, and not for what follows

@@ -93,8 +93,8 @@ unsafe fn run(
     // SAFETY: the caller's promise.
     unsafe {
         let mut access = Access::blocking(device, scope.as_deref());
-        let leased = access.lease(kind, place, false).map_err(|fault| Item::default().error(fault));
-        let Err(error) = leased.and_then(|()| action(&access, lists, count)) else { return };
+        access.begin_construct(kind, place, false);
+        let Err(error) = action(&access, lists, count) else { return };
         // Storage that went with its device needs no releasing, as by a static destructor.
         let copies = |&bits: &u64| MapType(bits).has(MapType::TO | MapType::FROM);
         if device.gone().is_none() || clang::array(lists.types, count).iter().any(copies) {

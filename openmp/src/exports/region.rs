@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use smallvec::SmallVec;
-use tenon_abi::LaunchDesc;
+use tenon_abi::{LaunchDesc, status};
 use tenon_capi_client as client;
 use tenon_openmp_mapping::{Construct, Error, Fault, Item, MapType, Memory, Summary};
 
@@ -22,8 +22,6 @@ const OFFLOADED: c_int = 0;
 /// The program then runs the region on the host.
 pub(super) const NOT_OFFLOADED: c_int = -1;
 
-/// What a GPU's kernel gets for a launch environment if it needs none. Null would mean the host.
-const NO_ENVIRONMENT: u64 = u64::MAX;
 /// A launch environment is two counters and the address of a reduction's buffer, which follows it
 /// at this distance.
 const BUFFER_OFFSET: usize = 256;
@@ -76,6 +74,12 @@ fn refuse(place: Place<'_>, why: &str) -> c_int {
     NOT_OFFLOADED
 }
 
+/// What a kernel gets for a launch environment if it needs none.
+#[inline]
+fn no_environment(kernel: &Kernel) -> u64 {
+    if kernel.gpu.is_some() { u64::MAX } else { 0 }
+}
+
 struct Region<'a> {
     place: Place<'a>,
     device: &'a Device,
@@ -102,15 +106,19 @@ impl Region<'_> {
         let scope = Scope::construct(Kind::Region, device.number);
         // SAFETY: the caller's promise.
         let mut access = unsafe { Access::blocking(device, scope.as_deref()) };
-        access
-            .lease(Kind::Region, self.place, arguments.flags & NOWAIT != 0)
-            .map_err(|it| it.to_string())?;
+        access.begin_construct(Kind::Region, self.place, arguments.flags & NOWAIT != 0);
 
-        let is_plain_call = arguments.count == 0 && kernel.gpu.is_none() && !access.is_queued();
+        let only_launches =
+            arguments.count == 0 && kernel.gpu.is_none_or(|gpu| gpu.reduction_size == 0);
+        if only_launches {
+            access.expect_no_copy();
+        }
         // SAFETY: the caller's promise.
         let launched = unsafe {
-            if is_plain_call && !info::wants(info::CONSTRUCTS | info::TABLES) {
-                self.launch(&access, &kernel, if kernel.takes_environment { &[0] } else { &[] })
+            if only_launches && !access.is_queued() && !info::wants(info::CONSTRUCTS | info::TABLES)
+            {
+                let words = [no_environment(&kernel)];
+                self.launch(&access, &kernel, &words[..kernel.takes_environment.into()])
             } else {
                 self.map_and_launch(&access, &kernel).unwrap_or_else(|error| {
                     access.construct_failed(error);
@@ -118,7 +126,16 @@ impl Region<'_> {
                 })
             }
         };
-        launched.map_err(|error| device.failed(error))
+        launched.map_err(|error| {
+            // A blocking launch also reports how the kernel ended, and then it must not run again.
+            if matches!(error.status, status::DEVICE_LOST | status::FAILED) {
+                fatal(format_args!(
+                    "{}a region failed on device {}: {error}",
+                    self.place, device.number
+                ));
+            }
+            device.failed(error)
+        })
     }
 
     /// Gives how the launch went, unless something else has failed.
@@ -138,11 +155,13 @@ impl Region<'_> {
         let of_no_item = |fault| Item::default().error(fault);
         let environment = self.make_environment(access, kernel).map_err(of_no_item)?;
         drop(busy);
+        if !construct.is_filling() && !items.iter().any(|item| item.map.has(MapType::ALWAYS)) {
+            access.expect_no_copy();
+        }
 
         let mut words = SmallVec::<[u64; 32]>::new();
         if kernel.takes_environment {
-            let none = if kernel.gpu.is_some() { NO_ENVIRONMENT } else { 0 };
-            words.push(environment.map_or(none, |(address, _)| address));
+            words.push(environment.map_or(no_environment(kernel), |(address, _)| address));
         }
         for item in items.iter().filter(|item| item.map.has(MapType::ARGUMENT)) {
             // A pointer to storage that is not mapped keeps its value.

@@ -38,7 +38,7 @@ pub struct Access<'a> {
 }
 
 impl<'a> Access<'a> {
-    /// Each operation has finished when it returns, until [`lease`](Self::lease) is called.
+    /// Each operation has finished when it returns, until [`Self::begin_construct`] is called.
     ///
     /// # Safety
     /// Every host address that reaches it is valid for what is done there, and no device storage is
@@ -54,10 +54,17 @@ impl<'a> Access<'a> {
 
     /// Makes it a construct's, with its work on one stream if the device uses them.
     #[inline]
-    pub fn lease(&mut self, kind: Kind, place: Place<'a>, nowait: bool) -> Result<(), Fault> {
+    pub fn begin_construct(&mut self, kind: Kind, place: Place<'a>, nowait: bool) {
         (self.directive, self.place) = (kind.directive(), place);
         self.set_label(0);
-        self.queue.lease(nowait).map_err(|error| self.fault(error))
+        self.queue.start_queueing(nowait);
+    }
+
+    /// Says that no copy is expected after the launch. If there has been none before it either, one
+    /// blocking call then does what a lease, a launch and a wait would.
+    #[inline]
+    pub fn expect_no_copy(&self) {
+        self.queue.block_if_unused();
     }
 
     /// Says what the following activities are for: the device, the construct, and any named item.
@@ -153,7 +160,7 @@ impl<'a> Access<'a> {
             let (Side(from, _), Side(to, number)) = sides;
             let side = if number == self.on_host(0).1 { "host" } else { "device" };
             let name = Name::of(self.name.get());
-            let copy = format_args!("{bytes} bytes at {from:#x} -> {to:#x}");
+            let copy = format!("{bytes} bytes at {from:#x} -> {to:#x}");
             info::print(
                 self.device,
                 self.place,
@@ -183,8 +190,8 @@ impl<'a> Access<'a> {
         length: usize,
     ) -> Result<(), Fault> {
         // SAFETY: promised to `blocking`.
-        let queued =
-            unsafe { direction.copy(self.device, self.queue.for_work(), host, device, length) };
+        let copy = |stream| unsafe { direction.copy(self.device, stream, host, device, length) };
+        let queued = self.queue.for_work().and_then(copy);
         queued.or_else(|error| self.transfer_foreign(error, direction, host, device, length))
     }
 
@@ -219,7 +226,7 @@ impl<'a> Access<'a> {
         desc: &LaunchDesc,
     ) -> client::Result<()> {
         // SAFETY: the caller's promise.
-        let launch = || unsafe { kernel.handle.launch(self.queue.for_work(), desc) };
+        let launch = || unsafe { kernel.handle.launch(self.queue.for_work()?, desc) };
         match self.scope {
             None => launch(),
             Some(scope) => scope.submit(teams, launch),
@@ -249,17 +256,6 @@ impl<'a> Access<'a> {
             _ => (bytes, " (compile with -g or -gline-tables-only to see its name)"),
         };
         fatal(format_args!("{place}cannot map {what} on device {number}: {fault}{hint}"))
-    }
-
-    #[cold]
-    fn tell_of_change(&self, change: Change, mapping: &Summary) {
-        info::change(self.device, self.place, self.name.get(), change, mapping);
-        if change == Change::Missed {
-            let (place, name) = (self.place, Name::of(self.name.get()));
-            warn(format_args!(
-                "{place}{name} is only partly present, so it is not copied or unmapped"
-            ));
-        }
     }
 }
 
@@ -303,7 +299,13 @@ impl Memory for Access<'_> {
 
     #[inline]
     fn is_queued(&self) -> bool {
-        self.queue.has_stream()
+        self.queue.is_queueing()
+    }
+
+    /// A tool is told of the operations in LLVM's order.
+    #[inline]
+    fn copies_back_early(&self) -> bool {
+        self.is_queued() || self.scope.is_some()
     }
 
     #[inline]
@@ -327,8 +329,8 @@ impl Memory for Access<'_> {
 
     #[inline]
     fn report(&self, change: Change, mapping: impl FnOnce() -> Summary) {
-        if change == Change::Missed || info::wants(info::PRESENT | info::CHANGES) {
-            self.tell_of_change(change, &mapping());
+        if info::wants(info::PRESENT | info::CHANGES) {
+            info::change(self.device, self.place, self.name.get(), change, &mapping());
         }
     }
 }

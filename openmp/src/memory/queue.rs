@@ -18,13 +18,15 @@ const INLINE_WORDS: usize = 32;
 #[derive(Debug)]
 pub struct Queue<'a> {
     device: &'a Device,
-    /// [`Stream::BLOCKING`] if nothing is queued at all.
-    stream: Stream,
+    /// Whether work may be left unfinished.
+    queues: Cell<bool>,
+    /// Nothing until the first work needs it. [`Stream::BLOCKING`] if none was to be had.
+    stream: Cell<Option<Stream>>,
     /// Other constructs are likely to run beside this one.
     nowait: bool,
     unfinished: Cell<bool>,
     marker: Cell<Option<Event>>,
-    /// The context that the first work has made current.
+    /// The context that was made current with the lease.
     entered: Cell<Option<&'static Context>>,
     /// Values of ours that queued copies read.
     inline: [Cell<MaybeUninit<u64>>; INLINE_WORDS],
@@ -37,7 +39,8 @@ impl<'a> Queue<'a> {
     pub fn blocking(device: &'a Device) -> Self {
         Self {
             device,
-            stream: Stream::BLOCKING,
+            queues: Cell::new(false),
+            stream: Cell::new(None),
             nowait: false,
             unfinished: Cell::new(false),
             marker: Cell::new(None),
@@ -48,38 +51,65 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Leases a stream, if the device uses them. If all are taken, the work stays blocking.
+    /// Has the work go on one stream, if the device uses them.
     #[inline]
-    pub fn lease(&mut self, nowait: bool) -> Result<()> {
-        if self.device.uses_streams() {
-            match self.device.handle.acquire(ACQUIRE_NO_WAIT) {
-                Ok(stream) => (self.stream, self.nowait) = (stream, nowait),
-                Err(it) if matches!(it.status, status::POOL_EXHAUSTED | status::WOULD_BLOCK) => {}
-                Err(error) => return Err(error),
+    pub fn start_queueing(&mut self, nowait: bool) {
+        self.nowait = nowait;
+        self.queues.set(self.device.uses_streams());
+    }
+
+    /// Goes back to blocking work, unless there is a stream already or one would help to overlap.
+    #[inline]
+    pub fn block_if_unused(&self) {
+        if self.stream.get().is_none() && !self.expects_others() {
+            self.queues.set(false);
+        }
+    }
+
+    #[inline]
+    fn expects_others(&self) -> bool {
+        self.nowait || self.device.contended.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn is_queueing(&self) -> bool {
+        self.queues.get()
+    }
+
+    /// The stream for work that is about to be submitted.
+    #[inline]
+    pub fn for_work(&self) -> Result<Stream> {
+        let stream = match self.stream.get() {
+            Some(stream) => stream,
+            None if self.queues.get() => self.lease()?,
+            None => return Ok(Stream::BLOCKING),
+        };
+        self.unfinished.set(stream != Stream::BLOCKING);
+        Ok(stream)
+    }
+
+    /// If every stream is taken, the work is blocking after all.
+    #[inline(never)]
+    fn lease(&self) -> Result<Stream> {
+        let stream = match self.device.handle.acquire(ACQUIRE_NO_WAIT) {
+            Ok(stream) => {
+                let context = self.device.context.get().and_then(Option::as_ref);
+                // SAFETY: a forked child gets no lease of a driver's stream.
+                self.entered.set(context.filter(|context| unsafe { context.enter() }));
+                stream
             }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub fn has_stream(&self) -> bool {
-        self.stream != Stream::BLOCKING
-    }
-
-    /// The stream, for work that is about to be queued.
-    #[inline]
-    pub fn for_work(&self) -> Stream {
-        if self.has_stream() && !self.unfinished.replace(true) && self.entered.get().is_none() {
-            let context = self.device.context.get().and_then(Option::as_ref);
-            // SAFETY: a forked child gets no lease of a driver's stream.
-            self.entered.set(context.filter(|context| unsafe { context.enter() }));
-        }
-        self.stream
+            Err(it) if matches!(it.status, status::POOL_EXHAUSTED | status::WOULD_BLOCK) => {
+                Stream::BLOCKING
+            }
+            Err(error) => return Err(error),
+        };
+        self.stream.set(Some(stream));
+        Ok(stream)
     }
 
     #[inline]
     pub fn finish(&self) -> Result<()> {
-        if self.unfinished.replace(false) { self.stream.sync() } else { Ok(()) }
+        self.stream.get().filter(|_| self.unfinished.replace(false)).map_or(Ok(()), Stream::sync)
     }
 
     /// Copies words to where they stay for as long as the queue does, and gives their address.
@@ -99,13 +129,14 @@ impl<'a> Queue<'a> {
     /// Records an event after what is queued so far, but only if some thread is likely to wait for it.
     #[inline]
     pub fn mark(&self) -> Result<Option<Marker>> {
-        if !self.nowait && !self.device.contended.load(Relaxed) {
+        let stream = if self.expects_others() { self.for_work()? } else { Stream::BLOCKING };
+        if stream == Stream::BLOCKING {
             return Ok(None);
         }
         let spare = lock(&self.device.spare_events).pop();
         let event = spare.map_or_else(|| self.device.handle.create_event(), Ok)?;
         self.marker.set(Some(event));
-        event.record(self.for_work())?;
+        event.record(stream)?;
         Ok(Marker::new(event.0 as u64))
     }
 
@@ -120,7 +151,7 @@ impl<'a> Queue<'a> {
 impl Drop for Queue<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.has_stream() {
+        if let Some(stream) = self.stream.get().filter(|&stream| stream != Stream::BLOCKING) {
             // Work is left only after a failure, which has been reported.
             _ = self.finish();
             if let Some(context) = self.entered.get() {
@@ -128,7 +159,7 @@ impl Drop for Queue<'_> {
                 unsafe { context.leave() };
             }
             // SAFETY: the lease is ours alone.
-            _ = unsafe { self.stream.release() };
+            _ = unsafe { stream.release() };
             if let Some(event) = self.marker.get() {
                 lock(&self.device.spare_events).push(event);
             }

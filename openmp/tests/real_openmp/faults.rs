@@ -40,7 +40,7 @@ fn routines_take_any_memory_and_refuse_to_pass_its_end() {
         ("overlapping_ranges_are_moved", ""),
         ("any_memory_can_be_associated_and_held", "`ompx_hold` still holds it"),
         ("locks_of_host_memory_nest", "llvm_omp_target_lock_mem: "),
-        ("partly_present_items_are_passed_over", "is only partly present"),
+        ("partly_present_items_are_passed_over", ""),
     ];
     for (name, warning) in cases {
         let run = case(name).run().success();

@@ -100,7 +100,7 @@ impl<M: Memory> Construct<'_, M> {
     }
 
     /// The entry's mapping, and whether it had to be made.
-    #[inline]
+    #[inline(always)]
     fn live<'s>(
         &self,
         entry: &Entry,
@@ -120,7 +120,7 @@ impl<M: Memory> Construct<'_, M> {
     }
 
     /// Counts an item's reference to a mapping that it overlaps, and copies it if that is due.
-    #[inline]
+    #[inline(always)]
     fn refer(
         &mut self,
         index: usize,

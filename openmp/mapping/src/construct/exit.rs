@@ -4,9 +4,10 @@
 //! if nobody else comes, waits, and only then drops its references. If another construct has come
 //! meanwhile, whichever of them leaves last copies again.
 
+use std::iter;
 use std::sync::MutexGuard;
 
-use super::{Construct, Use};
+use super::{Construct, Held, Use};
 use crate::entry::{Backoff, EarlyCopy, Entry, Mapping, State, counter};
 use crate::item::Role;
 use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
@@ -49,13 +50,16 @@ impl<M: Memory> Construct<'_, M> {
     /// what is due. All that the construct has queued is finished when it returns.
     #[inline]
     pub fn leave(&mut self, items: &[Item]) -> Result<(), Error> {
-        if !self.uses.is_sorted() {
+        // Unless some entry has several uses, they are in its order already.
+        if self.uses.len() != self.held.len() {
             self.uses.sort_unstable();
         }
-        if self.memory.is_queued() {
-            self.leave_queued(items)?;
+        if self.memory.copies_back_early() {
+            self.leave_in_two_steps(items)?;
         } else {
-            self.by_entry().try_for_each(|uses| self.release(items, uses))?;
+            for (held, uses) in self.by_entry() {
+                self.release(held, items, uses)?;
+            }
         }
         if self.shared {
             self.point_back_at_the_host(items)?;
@@ -68,30 +72,47 @@ impl<M: Memory> Construct<'_, M> {
         Ok(())
     }
 
-    #[inline]
-    fn by_entry(&self) -> impl Iterator<Item = &[Use]> {
-        self.uses.chunk_by(|a, b| a.held == b.held).rev()
+    /// Each entry with its uses, which are sorted, from the last to the first.
+    #[inline(always)]
+    fn by_entry(&self) -> impl Iterator<Item = (&Held, &[Use])> {
+        let (held, mut rest) = (&*self.held, &*self.uses);
+        iter::from_fn(move || {
+            let (last, earlier) = rest.split_last()?;
+            let start = earlier.iter().rposition(|it| it.held != last.held).map_or(0, |at| at + 1);
+            let uses;
+            (rest, uses) = rest.split_at(start);
+            Some((&held[last.held as usize], uses))
+        })
     }
 
-    fn leave_queued(&self, items: &[Item]) -> Result<(), Error> {
-        let queued = self.by_entry().try_for_each(|uses| self.copy_early(items, uses));
-        let mut outcome = queued.and(self.finish());
+    #[inline(never)]
+    fn leave_in_two_steps(&self, items: &[Item]) -> Result<(), Error> {
+        // After a failure the rest is still done, so that no other thread waits for ever.
+        let mut failure = None;
+        let mut note = |outcome: Result<(), Error>| {
+            if let Err(error) = outcome {
+                failure.get_or_insert(error);
+            }
+        };
+        self.by_entry().for_each(|(held, uses)| note(self.copy_early(held, items, uses)));
+        note(self.finish());
         // Our own early copies go first, since releasing the rest may wait for other constructs'.
+        let mut left = self.held.len();
         for early in [true, false] {
-            let chosen = |uses: &&[Use]| self.held[uses[0].held as usize].early.get() == early;
-            for uses in self.by_entry().filter(chosen) {
-                if let Err(error) = self.release(items, uses) {
-                    outcome = outcome.and(Err(error));
-                }
+            if left == 0 {
+                break;
+            }
+            for (held, uses) in self.by_entry().filter(|(held, _)| held.early.get() == early) {
+                note(self.release(held, items, uses));
+                left -= 1;
             }
         }
-        outcome
+        failure.map_or(Ok(()), Err)
     }
 
     /// Queues the copies from one entry that are due if no other construct refers to it meanwhile.
     #[inline]
-    fn copy_early(&self, items: &[Item], uses: &[Use]) -> Result<(), Error> {
-        let held = &self.held[uses[0].held as usize];
+    fn copy_early(&self, held: &Held, items: &[Item], uses: &[Use]) -> Result<(), Error> {
         let State::Live(mapping) = &mut *held.entry.lock() else { return Ok(()) };
         let last = mapping.ends_at(remaining(mapping, items, uses))
             && mapping.early_copy == EarlyCopy::None;
@@ -104,12 +125,11 @@ impl<M: Memory> Construct<'_, M> {
 
     /// Does all that the construct does to one entry in one step, so that no thread finds the
     /// storage unmapped before the host has its final value.
-    #[inline]
-    fn release(&self, items: &[Item], uses: &[Use]) -> Result<(), Error> {
-        let held = &self.held[uses[0].held as usize];
+    #[inline(always)]
+    fn release(&self, held: &Held, items: &[Item], uses: &[Use]) -> Result<(), Error> {
         let (entry, first) = (&*held.entry, &items[uses[0].item as usize]);
         let mut state = entry.lock();
-        if self.memory.is_queued() && !held.early.get() {
+        if self.memory.copies_back_early() && !held.early.get() {
             state = wait_for_early_copy(entry, state, items, uses);
         }
         let State::Live(mapping) = &mut *state else { return Ok(()) };
@@ -117,9 +137,9 @@ impl<M: Memory> Construct<'_, M> {
         let copied = held.early.get() && mapping.end_early_copy();
         mapping.references = remaining(mapping, items, uses);
         let last = mapping.ends_at(mapping.references);
-        if !self.memory.is_queued() {
-            self.copy_back(entry, mapping, items, uses, last)?;
-        } else if last && !copied && self.copy_back(entry, mapping, items, uses, last)? {
+        // Copies that are due `always` are among the early ones, if there are such.
+        let is_due = !self.memory.copies_back_early() || last && !copied;
+        if is_due && self.copy_back(entry, mapping, items, uses, last)? {
             self.memory.finish().map_err(|fault| first.error(fault))?;
         }
         self.memory.set_name(first.name);
@@ -132,7 +152,7 @@ impl<M: Memory> Construct<'_, M> {
     }
 
     /// Copies the items of one entry that are due, and says whether there were any.
-    #[inline]
+    #[inline(always)]
     fn copy_back(
         &self,
         entry: &Entry,
@@ -173,7 +193,7 @@ impl<M: Memory> Construct<'_, M> {
 }
 
 /// The reference counts that a mapping has once these uses of it have ended.
-#[inline]
+#[inline(always)]
 fn remaining(mapping: &Mapping, items: &[Item], uses: &[Use]) -> [u64; 2] {
     let mut remaining = mapping.references;
     for used in uses {

@@ -67,6 +67,12 @@ impl<'a, M: Memory> Construct<'a, M> {
         Self { table, memory, shared, held, positions, uses, privates, filling }
     }
 
+    /// Whether storage that the construct mapped is still being filled by queued copies.
+    #[inline]
+    pub fn is_filling(&self) -> bool {
+        self.filling.get()
+    }
+
     /// Waits for all that the construct has queued. It ends one that only enters.
     #[inline]
     pub fn finish(&self) -> Result<(), Error> {
@@ -91,16 +97,19 @@ impl<'a, M: Memory> Construct<'a, M> {
         others.try_for_each(|held| held.entry.wait_until_filled(self.memory)).map_err(of_no_item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn position(&self, entry: &Arc<Entry>) -> Option<usize> {
         let same = |&position: &usize| Arc::ptr_eq(&self.held[position].entry, entry);
-        (0..self.held.len().min(FEW))
-            .find(same)
-            .or_else(|| self.positions.get(&entry.host.start).copied().filter(same))
+        let among_first =
+            self.held.iter().take(FEW).position(|held| Arc::ptr_eq(&held.entry, entry));
+        if among_first.is_some() || self.held.len() <= FEW {
+            return among_first;
+        }
+        self.positions.get(&entry.host.start).copied().filter(same)
     }
 
     /// Records that an item refers to an entry.
-    #[inline]
+    #[inline(always)]
     fn hold(&mut self, entry: &Arc<Entry>, item: usize, pointer: bool) -> &mut Held {
         let position = self.position(entry).unwrap_or_else(|| {
             let position = self.held.len();

@@ -15,6 +15,8 @@ int main(void) {
 #pragma omp target update from(a)
 #pragma omp target exit data map(delete : a)
     CHECK(a[0] && b[0]);
+#pragma omp target map(tofrom : a, b)
+    a[1] = b[2] = 1;
 
 #pragma omp target data map(tofrom : b) device(1)
     {
