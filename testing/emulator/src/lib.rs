@@ -4,7 +4,7 @@
 //! Imports run one way: `preload` -> `kfd` -> `queue` -> `dispatch` -> `isa` -> `memory`.
 //!
 //! What a real GPU would report, such as a page fault or a trap, goes to ROCr as the kernel driver
-//! would send it. What is not emulated ends the process through [`unsupported`].
+//! would send it. What is not emulated ends the process through `unsupported`.
 
 mod clock;
 mod dispatch;
