@@ -1,5 +1,6 @@
 //! A compute queue: HSA's AQL packets, and AMD's additions. They run one after another.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -27,9 +28,14 @@ const PM4_ACQUIRE_MEM: u8 = 0x58;
 
 pub(super) fn run(ring: &Ring) -> Result<Infallible, Fault> {
     let mut dispatcher = Dispatcher::new(&ring.gpu.memory);
+    // A barrier's completion, held back until the kernel behind it has had its first round. The
+    // hardware starts that kernel before the host can react, and HIP depends on it: it frees a
+    // fill's pattern at the barrier before the fill. This thread could be descheduled in between.
+    let held = Cell::new(None::<Completion>);
+    let release = || held.take().into_iter().for_each(|completion| completion.deliver(ring));
     loop {
         let index = ring.read.u64(0).load(Relaxed);
-        let address = ring.layout.ring + index * PACKET_SIZE % ring.layout.size;
+        let address = ring.layout.ring + offset(ring, index);
         let packet = ring.gpu.memory.span(address, PACKET_SIZE, Access::Write)?;
         // The host reserves a slot first, and writes its header last.
         ring.wait_for_packet(index)?;
@@ -37,11 +43,13 @@ pub(super) fn run(ring: &Ring) -> Result<Infallible, Fault> {
         ring.wait_until(move || slot.u32(0).load(Acquire) as u8 != INVALID)?;
 
         let start = clock::ticks();
-        match packet.read::<[u8; 3]>(0) {
+        let header = packet.read::<[u8; 3]>(0);
+        match header {
             [DISPATCH, ..] => {
                 let queue = ring.layout.read_pointer - READ_POINTER;
                 let dispatch = Dispatch::new(&ring.gpu.memory, address, queue, index)?;
                 dispatcher.run(&dispatch, |progress| {
+                    release();
                     if let Progress::Interrupt(event) = progress {
                         ring.gpu.events.set(event);
                     }
@@ -63,13 +71,20 @@ pub(super) fn run(ring: &Ring) -> Result<Infallible, Fault> {
             [kind, ..] => unsupported(format_args!("unknown AQL packet type {kind}")),
         }
 
-        let completion = Signal::at(ring, packet.read(COMPLETION_SIGNAL))?;
+        release();
+        let signal = Signal::at(ring, packet.read(COMPLETION_SIGNAL))?;
+        held.set(signal.map(|signal| Completion { signal, start, end: clock::ticks() }));
         packet.u32(0).store(INVALID.into(), Relaxed);
         ring.read.u64(0).store(index + 1, Release);
-        if let Some(signal) = completion {
-            signal.complete(ring, start);
+        let next = ring.packets.u32(offset(ring, index + 1)).load(Acquire) as u8;
+        if header[0] == DISPATCH || next != DISPATCH {
+            release();
         }
     }
+}
+
+fn offset(ring: &Ring, index: u64) -> u64 {
+    index * PACKET_SIZE % ring.layout.size
 }
 
 fn dependencies(ring: &Ring, packet: &Span) -> Result<Vec<Signal>, Fault> {
@@ -116,13 +131,23 @@ impl Signal {
     fn value(&self) -> i64 {
         self.0.u64(Self::VALUE).load(Acquire) as i64
     }
+}
 
-    fn complete(self, ring: &Ring, start: u64) {
+/// A packet that has run, and the signal that is to say so.
+struct Completion {
+    signal: Signal,
+    start: u64,
+    end: u64,
+}
+
+impl Completion {
+    fn deliver(self, ring: &Ring) {
+        let Signal(fields) = self.signal;
         // Read first: once the value changes, the host may reuse the signal.
-        let event = (self.0.read::<u64>(Self::MAILBOX) != 0).then(|| self.0.read(Self::EVENT));
-        self.0.u64(Self::START_TIME).store(start, Relaxed);
-        self.0.u64(Self::END_TIME).store(clock::ticks(), Relaxed);
-        self.0.u64(Self::VALUE).fetch_sub(1, AcqRel);
+        let event = (fields.read::<u64>(Signal::MAILBOX) != 0).then(|| fields.read(Signal::EVENT));
+        fields.u64(Signal::START_TIME).store(self.start, Relaxed);
+        fields.u64(Signal::END_TIME).store(self.end, Relaxed);
+        fields.u64(Signal::VALUE).fetch_sub(1, AcqRel);
         if let Some(event) = event {
             ring.gpu.events.set(event);
         }

@@ -56,6 +56,11 @@ fn a_kernel_gets_only_the_work_item_ids_that_it_asks_for() {
 }
 
 #[test]
+fn each_of_a_long_queue_of_fills_writes_its_own_value() {
+    assert_eq!(run("fills").success().stdout, "done\n");
+}
+
+#[test]
 fn kernels_on_two_streams_run_at_the_same_time() {
     assert_eq!(run("streams").success().stdout, "done\n");
 }

@@ -95,6 +95,18 @@ static void copy_and_fill(void) {
         if (pinned[i] != expected[i]) printf("byte %d is %d, not %d\n", i, pinned[i], expected[i]);
 }
 
+/* Enough to use HIP's pool of kernel arguments many times over. */
+static void queue_many_fills(void) {
+    enum { COUNT = 60000 };
+    static int values[COUNT];
+    int *device;
+    CHECK(hipMalloc((void **)&device, sizeof values));
+    for (int i = 0; i < COUNT; i++) CHECK(hipMemsetD32Async(device + i, i, 1, NULL));
+    CHECK(hipMemcpyDtoH(values, device, sizeof values));
+    for (int i = 0; i < COUNT; i++)
+        if (values[i] != i) printf("fill %d wrote %d\n", i, values[i]);
+}
+
 static hsa_status_t keep_last(hsa_agent_t agent, void *last) {
     *(hsa_agent_t *)last = agent;
     return HSA_STATUS_SUCCESS;
@@ -123,6 +135,8 @@ int main(int argc, char **argv) {
         use_each_gpu();
     } else if (!strcmp(scenario, "copies")) {
         copy_and_fill();
+    } else if (!strcmp(scenario, "fills")) {
+        queue_many_fills();
     } else if (!strcmp(scenario, "ids")) {
         sum_x_over_three_dimensions();
     } else if (!strcmp(scenario, "streams")) {
