@@ -6,9 +6,12 @@ use std::{array, thread};
 use crate::fault::{Exception, Fault};
 use crate::isa::{Code, LANES, Memory, Stop, Wave};
 use crate::memory::PageTable;
+use crate::unsupported;
 
 const MAX_WORKGROUP_SIZE: u64 = 1024;
 const MAX_SHARED_SIZE: u32 = 64 << 10;
+/// For each lane. The hardware gives a wave less than 8 MiB.
+const MAX_PRIVATE_SIZE: u32 = 256 << 10;
 /// Instructions in one wave's turn. A wave that spins on a lock must let its holder run.
 const TURN: u32 = 2048;
 /// How many workgroups may be under way, for kernels in which one waits for a later one.
@@ -66,6 +69,9 @@ impl Dispatch {
             return Err(Exception::WorkgroupTooLarge.into());
         } else if packet.shared_size > MAX_SHARED_SIZE {
             return Err(Exception::TooMuchSharedMemory.into());
+        } else if packet.private_size > MAX_PRIVATE_SIZE {
+            let size = packet.private_size;
+            unsupported(format_args!("a launch asks for {size} bytes of private memory a lane"));
         }
 
         let pair = |value: u64| [value as u32, (value >> 32) as u32];

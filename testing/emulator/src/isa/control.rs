@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use super::syntax::{EXEC, M0, Operand, Syntax, VCC};
-use super::{Action, Stop, Wave, action};
+use super::{Action, Stop, Wave, action, bits};
 use crate::clock;
 use crate::fault::Exception;
 
@@ -39,10 +39,18 @@ pub fn without_registers(text: &str) -> Option<Action> {
 }
 
 fn hardware_register(destination: Operand, source: &str) -> Option<Action> {
-    match source.split(['(', ',', ')']).nth(1)? {
+    /// Rounding to nearest, subnormals kept, and IEEE's treatment of NaN.
+    const MODE: u64 = 0x3f0;
+    let mut parts = source.split(['(', ',', ')']).skip(1);
+    let name = parts.next()?;
+    let [offset, width] =
+        [0, 32].map(|all| parts.next().and_then(|it| it.trim().parse().ok()).unwrap_or(all));
+    let field = move |register| bits::extract_unsigned(register, offset, width) as u32;
+    match name {
+        "HW_REG_MODE" => action(move |wave| wave.set(destination, field(MODE))),
         "MSG_RTN_GET_REALTIME" => action(move |wave| wave.set(destination, clock::ticks())),
         "HW_REG_SHADER_CYCLES" => {
-            action(move |wave| wave.set(destination, clock::host() as u32 & 0xf_ffff))
+            action(move |wave| wave.set(destination, field(clock::host() & 0xf_ffff)))
         }
         // Every wave runs in the first slot of the first compute unit.
         "HW_REG_HW_ID1" => action(move |wave| wave.set(destination, 0_u32)),

@@ -61,6 +61,11 @@ fn each_of_a_long_queue_of_fills_writes_its_own_value() {
 }
 
 #[test]
+fn a_kernel_is_told_that_it_rounds_to_nearest() {
+    assert_eq!(run("check_rounding").success().stdout, "done\n");
+}
+
+#[test]
 fn kernels_on_two_streams_run_at_the_same_time() {
     assert_eq!(run("streams").success().stdout, "done\n");
 }

@@ -22,6 +22,10 @@ KERNEL wait_for_next_group(volatile int *flag) {
     while (!*flag) {}
 }
 
+KERNEL check_rounding(void) {
+    if (__builtin_flt_rounds() != 1) __builtin_trap();
+}
+
 KERNEL trap(void) { __builtin_trap(); }
 
 KERNEL unknown_mnemonic(void) { __asm__ volatile("v_cubeid_f32 v0, v1, v2, v3"); }
