@@ -19,3 +19,9 @@ dist:
 	rm -rf $(OUT)/stage-to-pack
 	$(MAKE) --no-print-directory stage-cli stage-cpu stage-cuda stage-amdgpu STAGE=$(OUT)/stage-to-pack
 	packaging/archive/pack $(OUT)/stage-to-pack '$(DIST)'
+
+# The `real_*` tests that CI has no time for. They are marked `#[ignore]`.
+test-release: $(if $(ONLY),,test-real-ignored)
+.PHONY: test-real-ignored
+test-real-ignored: tools
+	$(CARGO) test --locked --workspace --test 'real_*' -- --ignored

@@ -4,5 +4,6 @@ mod build;
 mod command;
 mod examples;
 mod gpu;
+mod kit;
 mod openmp;
 mod random;
