@@ -21,14 +21,17 @@ const OS_AMDHSA: u8 = 64;
 const NOTE_OWNER: &[u8] = b"AMDGPU";
 const NOTE_METADATA: u32 = 32;
 /// Ends the symbol of a kernel's descriptor, which is an object but no variable.
-const DESCRIPTOR: &[u8] = b".kd";
-/// Those of a kernel's required keys that a launch depends on.
-const REQUIRED_KEYS: [&str; 5] = [
-    ".symbol",
-    ".kernarg_segment_size",
-    ".kernarg_segment_align",
-    ".group_segment_fixed_size",
-    ".private_segment_fixed_size",
+pub(super) const DESCRIPTOR: &[u8] = b".kd";
+/// The numbers in a kernel's metadata that HIP computes with, and the most that each may be.
+const REQUIRED_NUMBERS: [(&str, u32); 8] = [
+    (".kernarg_segment_size", i32::MAX as u32),
+    (".kernarg_segment_align", 1 << 16),
+    (".group_segment_fixed_size", i32::MAX as u32),
+    (".private_segment_fixed_size", i32::MAX as u32),
+    (".max_flat_workgroup_size", 1 << 16),
+    (".wavefront_size", 64),
+    (".sgpr_count", 1 << 12),
+    (".vgpr_count", 1 << 12),
 ];
 const OPENCL_OBJECTS: [&str; 4] = ["image", "sampler", "pipe", "queue"];
 
@@ -88,8 +91,18 @@ pub(super) fn check_kernels(elf: &Elf) -> Result<(), Error> {
     for kernel in metadata(elf)?.iter().flat_map(|note| array(note, "amdhsa.kernels")) {
         let name = string(kernel, ".name").unwrap_or_default();
         let wrong = |why| Err(elf.reader.damaged(format_args!("the kernel {name:?} {why}")));
-        if let Some(key) = REQUIRED_KEYS.iter().find(|key| field(kernel, key).is_none()) {
-            return wrong(format!("has no {key}"));
+        if string(kernel, ".symbol").is_none() {
+            return wrong("has no .symbol".into());
+        }
+        for (key, most) in REQUIRED_NUMBERS {
+            if number(kernel, key).is_none_or(|it| it > most) {
+                return wrong(format!("has no {key} from 0 to {most}"));
+            }
+        }
+        for key in [".kernarg_segment_align", ".wavefront_size"] {
+            if !number(kernel, key).is_some_and(u32::is_power_of_two) {
+                return wrong(format!("has a {key} that is not a power of two"));
+            }
         }
         let end = |arg| number(arg, ".offset")?.checked_add(number(arg, ".size")?);
         let room = number(kernel, ".kernarg_segment_size");

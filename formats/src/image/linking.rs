@@ -5,13 +5,16 @@ use std::ops::Range;
 
 use object::elf::{
     PT_LOAD, ProgramHeader64, Rela64, SHF_ALLOC, SHN_LORESERVE, SHT_DYNSYM, SHT_NOBITS, SHT_NULL,
-    SHT_RELA, SHT_STRTAB, SHT_SYMTAB, STT_OBJECT, Sym64,
+    SHT_REL, SHT_RELA, SHT_STRTAB, SHT_SYMTAB, STT_OBJECT, Sym64,
 };
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex};
 
 use super::elf::{Elf, Section};
 use super::{Error, Format, amdgpu};
+
+/// `SHT_RELR`, then Android's packed forms.
+const PACKED_RELOCATIONS: [u32; 4] = [19, 0x6000_0001, 0x6000_0002, 0x6fff_ff00];
 
 type Segment = ProgramHeader64<Le>;
 
@@ -40,6 +43,11 @@ pub(super) fn check(bytes: &[u8]) -> Result<(), Error> {
         if is_loaded(section) && section.sh_size(Le) > 0 && !lies_in_its_segment(section, &loads) {
             return wrong("is not where a segment loads it");
         }
+        if is_loaded(section) && is_ignored_relocation(section.sh_type(Le)) {
+            return wrong(
+                "has relocations that ROCm ignores: link without -z rel or --pack-dyn-relocs",
+            );
+        }
         if section.sh_type(Le) == SHT_RELA && !relocates_soundly(&elf, section, &loads)? {
             return wrong("has a relocation outside the image or its symbols");
         }
@@ -48,7 +56,15 @@ pub(super) fn check(bytes: &[u8]) -> Result<(), Error> {
     if !has_strings {
         return Err(elf.reader.damaged("it has no .strtab"));
     }
+    if loads.first().is_some_and(|it| it.p_vaddr(Le) != 0) {
+        let why = "ROCm loads it as if it started at address 0: link without --image-base or -N";
+        return Err(elf.reader.damaged(why));
+    }
     check_symbols(&elf).and_then(|()| amdgpu::check_kernels(&elf))
+}
+
+fn is_ignored_relocation(kind: u32) -> bool {
+    kind == SHT_REL || PACKED_RELOCATIONS.contains(&kind)
 }
 
 fn span(start: u64, length: u64) -> Option<Range<u64>> {
@@ -96,7 +112,7 @@ fn check_symbols(elf: &Elf) -> Result<(), Error> {
         for (name, symbol) in elf.symbols(kind)? {
             let is_sound = if kind == SHT_SYMTAB {
                 all.insert((name, key(symbol)));
-                lies_in_its_section(elf, symbol)
+                lies_in_its_section(elf, name, symbol)
             } else {
                 all.contains(&(name, key(symbol)))
             };
@@ -109,7 +125,7 @@ fn check_symbols(elf: &Elf) -> Result<(), Error> {
     Ok(())
 }
 
-fn lies_in_its_section(elf: &Elf, symbol: &Sym64<Le>) -> bool {
+fn lies_in_its_section(elf: &Elf, name: &[u8], symbol: &Sym64<Le>) -> bool {
     let is_object = symbol.st_type() == STT_OBJECT;
     if symbol.st_shndx(Le) >= SHN_LORESERVE {
         return !is_object || symbol.is_local();
@@ -120,5 +136,6 @@ fn lies_in_its_section(elf: &Elf, symbol: &Sym64<Le>) -> bool {
     let own = span(symbol.st_value(Le), symbol.st_size(Le));
     let ranges = own.zip(span(section.sh_addr(Le), section.sh_size(Le)));
     let is_inside = ranges.is_some_and(|(own, all)| all.start <= own.start && own.end <= all.end);
-    !is_object || symbol.is_local() || is_inside && is_loaded(section)
+    let is_blank = section.sh_type(Le) == SHT_NOBITS && name.ends_with(amdgpu::DESCRIPTOR);
+    !is_blank && (!is_object || symbol.is_local() || is_inside && is_loaded(section))
 }

@@ -8,7 +8,7 @@
 //! work goes on.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tenon_plugin_support::{Callbacks, Registrations, Returned};
@@ -25,6 +25,10 @@ const CANNOT_WAIT: &str = "HIP can no longer wait for work that may still use ho
 pub struct MappedMemory {
     /// How many pinned or managed allocations and registrations HIP holds.
     pub count: AtomicUsize,
+    /// Whether a range has been registered in which this release of HIP misplaces fills.
+    pub misplaces_fills: AtomicBool,
+    /// Whether the caller has a device address of host memory on which this release's copies crash.
+    pub has_aliases: AtomicBool,
     pub registrations: Registrations<()>,
 }
 

@@ -1,9 +1,10 @@
 //! The standard extensions.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
-use tenon_plugin_support::{Memset, Plane, allocation_length, fill_pattern, planes};
+use tenon_plugin_support::{Plane, allocation_length, fill_pattern, planes};
 use tenon_sdk::{
     Callback, DeviceLimits, Direction, Error, HostCallback, HostMemory, Limit, ManagedMemory,
     PatternFill, PeerCopy, Result, Strided, StridedCopy, status,
@@ -24,6 +25,9 @@ impl HostMemory for Gpu {
                     return Err(Error::new(status::INVALID_ARGUMENT, message));
                 }
             }
+            if self.context.driver.release < (6, 3) && !start.cast::<u64>().is_aligned() {
+                self.context.mapped.misplaces_fills.store(true, Relaxed);
+            }
             let flags = hipHostRegisterPortable | hipHostRegisterMapped;
             // SAFETY: the caller vouches for the range.
             self.map(|hip| unsafe { hip.hipHostRegister(start.cast(), length, flags) })
@@ -41,6 +45,9 @@ impl HostMemory for Gpu {
         let (mut address, host) = (ptr::null_mut(), host.cast_mut().cast());
         // SAFETY: HIP only looks `host` up, and the other pointer is to a local.
         self.context.call(|hip| unsafe { hip.hipHostGetDevicePointer(&mut address, host, 0) })?;
+        if self.context.driver.release < (6, 3) && address != host {
+            self.context.mapped.has_aliases.store(true, Relaxed);
+        }
         Ok(address as u64)
     }
 }
@@ -114,6 +121,10 @@ impl Gpu {
         plane: Plane,
     ) -> Result<bool> {
         let Plane { to_pitch, from_pitch, width, height, .. } = plane;
+        // HIP would make it of plain copies, which may crash: see `copy_as_row`.
+        if self.context.mapped.has_aliases.load(Relaxed) && (to_pitch | from_pitch) % 4 != 0 {
+            return Ok(false);
+        }
         let (to, from) = (plane.to as *mut c_void, plane.from as *mut c_void);
         let (kind, host) = match direction {
             Direction::ToDevice => (hipMemcpyHostToDevice, Some((from, from_pitch))),
@@ -148,18 +159,8 @@ impl PatternFill for Gpu {
         pattern: &[u8],
         length: usize,
     ) -> Result<()> {
-        let memset = |Memset { to, value, width, count }| {
-            // SAFETY: each memset is within the range.
-            stream.queue(|hip, on| unsafe {
-                match width {
-                    1 => hip.hipMemsetD8Async(to as _, value as u8, count, on),
-                    2 => hip.hipMemsetD16Async(to as _, value as u16, count, on),
-                    _ => hip.hipMemsetD32Async(to as _, value as c_int, count, on),
-                }
-            })
-        };
-        // SAFETY: the caller vouches for the range.
-        unsafe { fill_pattern(self, stream, to, pattern, length, memset) }
+        // SAFETY: the caller vouches for the range, and each memset is within it.
+        unsafe { fill_pattern(self, stream, to, pattern, length, |it| self.memset(stream, it)) }
     }
 }
 

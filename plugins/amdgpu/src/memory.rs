@@ -1,10 +1,10 @@
 //! Device and pinned memory. Tenon's addresses are HIP's pointers.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 
-use tenon_plugin_support::{Returned, allocation_length, drain};
+use tenon_plugin_support::{Memset, Returned, allocation_length, drain, repeat};
 use tenon_sdk::{Memory, MemoryInfo, MemoryKind, Result, Streams};
 
 use crate::device::Gpu;
@@ -13,6 +13,9 @@ use crate::stream::Stream;
 
 /// Unless it is asked for, the environment decides whether a running kernel sees the host's writes.
 const PINNED: u32 = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent;
+
+/// A pitch that HIP accepts.
+const LONGEST_ROW: usize = 1 << 30;
 
 impl Memory for Gpu {
     fn allocate(&self, kind: MemoryKind, length: u64) -> Result<u64> {
@@ -50,6 +53,12 @@ impl Memory for Gpu {
         self.drain_on_failure(stream, || {
             pieces.try_for_each(|(at, length)| {
                 let (to, from) = ((to + at as u64) as _, from.wrapping_add(at).cast_mut().cast());
+                if self.must_copy_as_row(from)? {
+                    // SAFETY: the caller vouches for both ranges.
+                    return unsafe {
+                        self.copy_as_row(stream, to, from, length, hipMemcpyHostToDevice)
+                    };
+                }
                 // SAFETY: the caller vouches for both ranges. HIP only reads the source.
                 self.context.check(self.copy_with_host(stream, from, |hip, on| unsafe {
                     hip.hipMemcpyHtoDAsync(to, from, length, on)
@@ -69,6 +78,12 @@ impl Memory for Gpu {
         self.drain_on_failure(stream, || {
             pieces.try_for_each(|(at, length)| {
                 let (to, from) = (to.wrapping_add(at).cast(), (from + at as u64) as _);
+                if self.must_copy_as_row(to)? {
+                    // SAFETY: the caller vouches for both ranges.
+                    return unsafe {
+                        self.copy_as_row(stream, to, from, length, hipMemcpyDeviceToHost)
+                    };
+                }
                 // SAFETY: the caller vouches for both ranges.
                 self.context.check(self.copy_with_host(stream, to, |hip, on| unsafe {
                     hip.hipMemcpyDtoHAsync(to, from, length, on)
@@ -84,13 +99,19 @@ impl Memory for Gpu {
         from: u64,
         length: usize,
     ) -> Result<()> {
+        let (to, from) = (to as _, from as _);
         // SAFETY: the caller vouches for both ranges.
-        stream.queue(|hip, on| unsafe { hip.hipMemcpyDtoDAsync(to as _, from as _, length, on) })
+        unsafe {
+            if self.context.mapped.has_aliases.load(SeqCst) {
+                return self.copy_as_row(stream, to, from, length, hipMemcpyDeviceToDevice);
+            }
+            stream.queue(|hip, on| hip.hipMemcpyDtoDAsync(to, from, length, on))
+        }
     }
 
     unsafe fn fill(&self, stream: &Stream, to: u64, value: u8, length: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
-        stream.queue(|hip, on| unsafe { hip.hipMemsetD8Async(to as _, value, length, on) })
+        unsafe { self.memset(stream, Memset { to, value: value.into(), width: 1, count: length }) }
     }
 
     fn memory_info(&self) -> Result<MemoryInfo> {
@@ -102,6 +123,68 @@ impl Memory for Gpu {
 }
 
 impl Gpu {
+    fn must_copy_as_row(&self, host: *const c_void) -> Result<bool> {
+        Ok(self.context.mapped.has_aliases.load(SeqCst) && !self.is_pageable(host)?)
+    }
+
+    /// Before 6.3, HIP gives the CPU a plain copy whose sides are both pinned or registered, and
+    /// crashes if one is at an address that only the GPU has. The GPU makes a two-dimensional copy
+    /// whose pitch is a multiple of 4.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges are valid until the work has finished.
+    unsafe fn copy_as_row(
+        &self,
+        stream: &Stream,
+        to: *mut c_void,
+        from: *mut c_void,
+        length: usize,
+        kind: hipMemcpyKind,
+    ) -> Result<()> {
+        (0..length).step_by(LONGEST_ROW).try_for_each(|at| {
+            let (to, from) = (to.wrapping_byte_add(at), from.wrapping_byte_add(at));
+            let width = LONGEST_ROW.min(length - at);
+            let pitch = width.next_multiple_of(4);
+            // SAFETY: the row is within both ranges.
+            let copy = |hip: &Api, on| unsafe {
+                hip.hipMemcpy2DAsync(to, pitch, from, pitch, width, 1, kind, on)
+            };
+            let host = [(hipMemcpyHostToDevice, from), (hipMemcpyDeviceToHost, to)];
+            self.context.check(match host.into_iter().find(|it| it.0 == kind) {
+                Some((_, host)) => self.copy_with_host(stream, host, copy)?,
+                None => stream.submit(copy)?,
+            })
+        })
+    }
+
+    /// Before 6.3, HIP rounds a fill's offset in a registered range to whole words, though the range
+    /// may start anywhere. Once one does, each fill sets single bytes and repeats them with copies.
+    ///
+    /// # Safety
+    ///
+    /// The range is valid until the work has finished.
+    pub unsafe fn memset(
+        &self,
+        stream: &Stream,
+        Memset { to, value, width, count }: Memset,
+    ) -> Result<()> {
+        // SAFETY: each call stays within the range.
+        unsafe {
+            if self.context.mapped.misplaces_fills.load(SeqCst) {
+                for (at, &byte) in (to..).zip(&value.to_le_bytes()[..width]) {
+                    stream.queue(|hip, on| hip.hipMemsetD8Async(at as _, byte, 1, on))?;
+                }
+                return repeat(self, stream, to, width, width * count);
+            }
+            stream.queue(|hip, on| match width {
+                1 => hip.hipMemsetD8Async(to as _, value as u8, count, on),
+                2 => hip.hipMemsetD16Async(to as _, value as u16, count, on),
+                _ => hip.hipMemsetD32Async(to as _, value as c_int, count, on),
+            })
+        }
+    }
+
     /// Makes a call that lets kernels reach some host memory.
     pub fn map(&self, call: impl FnOnce(&Api) -> Returned<hipError_t>) -> Result<()> {
         self.context.call(call).inspect(|()| _ = self.context.mapped.count.fetch_add(1, SeqCst))

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::Arc;
 
-use tenon_formats::image::{Contents, DriverCopy, Member};
+use tenon_formats::image::{Contents, DriverCopy, Member, Target};
 use tenon_plugin_support::Handle;
 use tenon_plugin_support::image::{copy, lookup_failure};
 use tenon_sdk::{Error, Modules, Result, status};
@@ -79,6 +79,8 @@ impl Gpu {
         let (driver, device) = (self.context.driver.name(), &self.architecture);
         let blames_image =
             [status::WRONG_ARCHITECTURE, status::INVALID_IMAGE].contains(&error.status());
+        // A later version or a generic target may be too new for this HIP.
+        let suits = matches!(&member.target, Target::Gfx(target) if !target.is_generic());
         let explained = match (member.undefined_symbol(), member.code_object_version()) {
             _ if !blames_image => return error.clone(),
             (Some(symbol), _) => Error::new(
@@ -86,7 +88,7 @@ impl Gpu {
                 format_args!("the code object uses {symbol:?} and does not define it: {error}"),
             ),
             (None, Some(version)) => Error::new(
-                error.status(),
+                if suits && version < 6 { status::INVALID_IMAGE } else { error.status() },
                 format_args!(
                     "{driver} does not load this version {version} code object on {device}: {error}"
                 ),

@@ -55,7 +55,22 @@ pub unsafe fn fill_pattern<D: Memory>(
             (at, rest) = (at + width as u64, &rest[width..]);
         }
     }
-    let mut filled = pattern.len();
+    // SAFETY: the caller vouches for the range.
+    unsafe { repeat(device, stream, to, pattern.len(), length) }
+}
+
+/// Queues copies that repeat the first `filled` bytes at `to` until there are `length`.
+///
+/// # Safety
+///
+/// The range is valid until the work has finished.
+pub unsafe fn repeat<D: Memory>(
+    device: &D,
+    stream: &D::Stream,
+    to: u64,
+    mut filled: usize,
+    length: usize,
+) -> Result<()> {
     while filled < length {
         let more = filled.min(length - filled);
         // SAFETY: both parts are within the range, and do not overlap.

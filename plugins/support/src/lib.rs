@@ -21,7 +21,7 @@ mod time;
 pub use api::{Handle, Returned};
 pub use callbacks::Callbacks;
 pub use drain::drain;
-pub use fill::{Memset, fill_pattern};
+pub use fill::{Memset, fill_pattern, repeat};
 pub use library::{Library, c_text, secure_env};
 pub use limits::{KernelLimits, allocation_length};
 #[doc(hidden)]

@@ -157,7 +157,16 @@ fn a_code_object_whose_tables_disagree_is_refused() {
         let strings_name = image.windows(8).rposition(|it| it == b"\0.strtab").unwrap();
         let key = b".kernarg_segment_size";
         let room = image.windows(key.len()).position(|it| it == key).unwrap();
+        let value_of = |key: &str| {
+            image.windows(key.len()).position(|it| it == key.as_bytes()).unwrap() + key.len()
+        };
+        let [registers, alignment] = [".vgpr_count", ".kernarg_segment_align"].map(value_of);
         for (at, bits, words) in [
+            (registers, !image[registers], "has no .vgpr_count from 0"),
+            (alignment, 1, "not a power of two"),
+            (program_bits + 4, 1 ^ 8, "misplaced"),
+            (hash + 4, 5 ^ 9, "-z rel"),
+            (hash + 4, 5 ^ 19, "--pack-dyn-relocs"),
             (room + 1, 1, "has no .kernarg_segment_size"),
             (room + key.len(), image[room + key.len()], "arguments past"),
             (first_load + 20, 1, "segments overlap"),
