@@ -42,6 +42,7 @@ mod report;
 mod select;
 mod settings;
 mod source;
+mod stack;
 mod strided;
 
 use tenon_capi_allocator as _;

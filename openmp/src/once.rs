@@ -7,6 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::stack;
+
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -49,8 +51,8 @@ impl<T: Sync + 'static> Race<T> {
     }
 }
 
-/// Guards code of the program's or a tool's that must not run twice. Other threads wait for it,
-/// but not for ever, since it may be waiting for the loader's lock and they may hold that.
+/// Guards code of the program's or a tool's that must not run twice. Other threads wait for it.
+/// One that may hold the loader's lock gives up in the end, since the code may be waiting for that.
 #[derive(Debug, Default)]
 pub struct Once(AtomicU64);
 
@@ -82,9 +84,9 @@ impl Once {
             Err(DONE) => {}
             Err(runner) if runner == me => {}
             Err(runner) => {
-                let start = Instant::now();
+                let deadline = stack::is_in_loader().then(|| Instant::now() + PATIENCE);
                 while self.0.load(Acquire) == runner {
-                    if start.elapsed() > PATIENCE {
+                    if deadline.is_some_and(|deadline| Instant::now() > deadline) {
                         return false;
                     }
                     thread::sleep(Duration::from_micros(100));

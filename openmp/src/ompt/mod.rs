@@ -3,7 +3,6 @@
 //! A tool registers with libomp, which hands us a way to ask for its callbacks. With no tool, each
 //! construct costs one test of a pointer.
 
-mod caller;
 mod scope;
 
 use std::ffi::{CStr, c_char, c_int, c_void};

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::caller::return_address;
 use super::{TOOL, Tool, tell};
+use crate::stack::return_address;
 
 const TARGET: c_int = 8;
 const DATA_OPERATION: c_int = 9;

@@ -151,3 +151,9 @@ fn exit_is_clean_from_a_region_and_beside_threads_that_offload() {
         }
     }
 }
+
+/// Clang 16 leaves constructors to the library, as every clang does on a GPU.
+#[test]
+fn threads_wait_for_an_image_that_is_slow_to_start() {
+    assert_eq!(on_tenon(&program(16, "slow_start.cpp")).run().success().stderr, "");
+}
