@@ -13,7 +13,7 @@ use crate::kernel::Kernels;
 use crate::locked::LockedMemory;
 use crate::once::{Once, Race};
 use crate::pool::Pool;
-use crate::{clang, policy};
+use crate::{clang, policy, settings};
 
 /// It lasts as long as the process, so that destructors and exit handlers can use it in any order.
 #[derive(Debug)]
@@ -110,6 +110,14 @@ impl Device {
     #[inline]
     pub fn shares_memory(&self) -> bool {
         policy::requires_shared_memory() && reaches_host(&self.info)
+    }
+
+    /// The dynamic shared memory that the user wants for every team, if the device has that much.
+    #[inline]
+    pub fn least_shared_size(&self) -> u32 {
+        Some(settings::get().shared_size)
+            .filter(|&size| size <= self.info.max_shared_size)
+            .unwrap_or(0)
     }
 
     pub fn note_contention(&self) {

@@ -47,6 +47,9 @@ pub fn apply(device: &Device, gpu: Option<&Runtime>) {
     }
     if settings.shared_size != 0 && gpu.is_none() {
         ignored("LIBOMPTARGET_SHARED_MEMORY_SIZE", "its kernels are plain functions");
+    } else if settings.shared_size != device.least_shared_size() {
+        let why = format!("a team has at most {} bytes", device.info.max_shared_size);
+        ignored("LIBOMPTARGET_SHARED_MEMORY_SIZE", &why);
     }
 }
 

@@ -16,7 +16,7 @@ use crate::ompt::{Kind, Scope};
 use crate::report::{fatal, warn};
 use crate::select::{self, ON_THE_HOST};
 use crate::source::Place;
-use crate::{fork, info, policy, settings};
+use crate::{fork, info, policy};
 
 const OFFLOADED: c_int = 0;
 /// The program then runs the region on the host.
@@ -213,7 +213,7 @@ impl Region<'_> {
             LaunchDesc { grid: [1; 3], block: [1; 3], args, args_size, ..Default::default() };
         if let Some(gpu) = &kernel.gpu {
             (desc.grid, desc.block) = gpu.shape(self.teams, self.arguments);
-            desc.shared_size = self.arguments.team_memory.max(settings::get().shared_size);
+            desc.shared_size = self.arguments.team_memory.max(self.device.least_shared_size());
         }
         if info::wants(info::LAUNCHES) {
             info::launch(self.device, self.place, kernel, &desc);

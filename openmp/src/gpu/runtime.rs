@@ -112,7 +112,7 @@ impl Runtime {
             debug_kind: settings.device_debug,
             device_count: discovery::known().len() as u32,
             device_number: device.number as u32,
-            dynamic_shared_size: settings.shared_size,
+            dynamic_shared_size: device.least_shared_size(),
             clock_frequency: info.timer_frequency,
             indirect_table,
             indirect_count: calls.len() as u64 / 2,
@@ -130,7 +130,10 @@ impl Runtime {
     fn make_heap(&mut self, device: &Device, module: Module) -> Result<()> {
         let modest = || DEFAULT_HEAP_SIZE.min(free_memory(device) / 4);
         let size = settings::get().heap_size.unwrap_or_else(modest);
-        let heap = self.allocate(device, size as usize)?;
+        let heap = self.allocate(device, size as usize).map_err(|error| {
+            let message = format!("no heap of {size} bytes (see LIBOMPTARGET_HEAP_SIZE): {error}");
+            Error { message, ..error }
+        })?;
         write_words(device, module.global(HEAP)?.0, &[heap, size])
     }
 
@@ -155,9 +158,9 @@ impl Runtime {
         unsafe {
             match self.vendor {
                 Vendor::Nvidia => {
-                    module.run_nvptx_constructors(device.handle, image, settings::get().shared_size)
+                    module.run_nvptx_constructors(device.handle, image, device.least_shared_size())
                 }
-                Vendor::Amd => run_if_defined(module, image, AMD_CONSTRUCTORS),
+                Vendor::Amd => run_if_defined(device, module, image, AMD_CONSTRUCTORS),
             }
         }
     }
@@ -169,9 +172,9 @@ impl Runtime {
         unsafe {
             match self.vendor {
                 Vendor::Nvidia => {
-                    module.run_nvptx_destructors(device.handle, image, settings::get().shared_size)
+                    module.run_nvptx_destructors(device.handle, image, device.least_shared_size())
                 }
-                Vendor::Amd => run_if_defined(module, image, AMD_DESTRUCTORS),
+                Vendor::Amd => run_if_defined(device, module, image, AMD_DESTRUCTORS),
             }
         }
     }
@@ -193,10 +196,15 @@ fn find_optional(module: Module, image: &GpuImage<'_>, name: &CStr) -> Result<Op
 
 /// # Safety
 /// As for [`Module::run_once`].
-unsafe fn run_if_defined(module: Module, image: &[u8], kernel: &CStr) -> Result<()> {
+unsafe fn run_if_defined(
+    device: &Device,
+    module: Module,
+    image: &[u8],
+    kernel: &CStr,
+) -> Result<()> {
     let defined = GpuImage::parse(image).is_ok_and(|image| image.has(kernel.to_bytes()));
     // SAFETY: the caller's promise.
-    if defined { unsafe { module.run_once(kernel, settings::get().shared_size) } } else { Ok(()) }
+    if defined { unsafe { module.run_once(kernel, device.least_shared_size()) } } else { Ok(()) }
 }
 
 /// The bytes that are free, or all of the device's if its plugin cannot tell.

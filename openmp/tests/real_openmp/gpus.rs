@@ -187,3 +187,12 @@ fn a_library_that_is_opened_later_adds_devices_after_the_others() {
     assert_eq!(lines_starting(&run, "launch").len(), 1, "{run}");
     assert_says(&run, &["has no image for device 0 (x86_64); the construct runs on the host"]);
 }
+
+#[test]
+fn more_shared_memory_than_a_gpu_has_is_warned_of_and_ignored() {
+    let mut command = recorded(&gpu_program(19, Gpu::Nvidia, "gpu_launches.cpp"), ours());
+    let usual = command.run().success();
+    let run = command.env("LIBOMPTARGET_SHARED_MEMORY_SIZE", "100000").run().success();
+    assert_eq!(run.stdout, usual.stdout);
+    assert_says(&run, &["LIBOMPTARGET_SHARED_MEMORY_SIZE is ignored on device 0"]);
+}
