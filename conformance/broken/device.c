@@ -86,6 +86,8 @@ static void free_block(object *head) {
     if (FAULT("init.memory-stays-flat", "never-frees-small-pinned-memory") &&
         memory->kind == TENON_MEMORY_PINNED && memory->length == 1024)
         return;
+    if (FAULT("init.memory-stays-flat", "never-frees-large-blocks") && memory->length >= 32 << 20)
+        return;
     if (!FAULT("init.cycles-stay-flat", "never-frees-memory"))
         free(memory->block);
 }
@@ -250,6 +252,13 @@ tenon_status slot_fill(tenon_device *device, tenon_stream *stream, uint64_t to, 
         length &= ~3ull;
     if (FAULT("stream.runs-in-order", "fills-on-the-host-at-once"))
         stream = NULL;
+    if (FAULT("init.work-stays-flat", "leaks-for-the-ends-of-an-odd-fill") && length % 4)
+        leak();
+    const allocation *memory = FAULT("mem.huge-copies", "keeps-a-fills-offset-in-24-bits")
+                                   ? allocation_at(device, to)
+                                   : NULL;
+    if (memory)
+        to = memory->address + (to - memory->address) % (1 << 24);
     if (FAULT("ver.every-device", "fills-on-the-first-device-only") && device->index > 0)
         return TENON_OK;
     work item = {.kind = FILL, .to = (void *)to, .value = value, .length = length};

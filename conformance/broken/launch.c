@@ -39,6 +39,8 @@ static void run_rows(const work *launch, void *shared) {
     uint64_t rows = row.grid[1];
     if (FAULT("launch.longest-axes", "keeps-the-second-axis-in-23-bits"))
         rows &= (1 << 23) - 1;
+    if (FAULT("launch.large-grids", "forgets-rows-when-it-splits-a-grid") && row.count > 65535)
+        rows = 1;
     // The count of threads is zero only in a launch that should have been refused.
     if (row.grid[0] * row.grid[1] * row.grid[2] * row.block[0] == 0)
         return;

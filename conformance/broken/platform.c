@@ -72,6 +72,8 @@ tenon_status slot_init(const tenon_services *services, uint32_t flags, tenon_ins
         catch_traps();
     if (FAULT("init.keeps-host-state", "ignores-broken-pipes"))
         signal(SIGPIPE, SIG_IGN);
+    if (FAULT("init.keeps-host-state", "resets-the-handler-of-ctrl-c"))
+        signal(SIGINT, SIG_DFL);
     if (FAULT("init.keeps-host-state", "enters-the-drivers-folder") && chdir("/proc") != 0)
         return tenon_fail(error, TENON_BAD_DRIVER, "the driver's folder is missing");
     if (made.services.log || FAULT("ver.absent-services", "logs-without-looking"))

@@ -77,6 +77,8 @@ tenon_status slot_stream_acquire(tenon_device *device, uint32_t flags, tenon_str
     } else {
         device->leased--;
     }
+    if (FAULT("init.pending-stays-flat", "leaks-when-it-would-block") && status == TENON_WOULD_BLOCK)
+        leak();
     pthread_mutex_unlock(&device->lock);
     return status;
 }

@@ -127,6 +127,8 @@ tenon_status submit(tenon_device *device, tenon_stream *stream, work item, tenon
         wait_until(device, end_of(each));
     bool is_full = FAULT("stream.deep-queues", "drops-fills-when-its-ring-is-full") && stream &&
                    item.kind == FILL && stream->queued - stream->finished >= 4096;
+    is_full |= FAULT("stream.deep-queues", "has-a-ring-for-64-large-arguments") && stream &&
+               item.shape.args_size > 128 && stream->queued - stream->finished >= 64;
     if (device->lost || is_full) {
         free(item.owned);
     } else if (!stream || SYNCHRONOUS) {

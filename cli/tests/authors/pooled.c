@@ -36,6 +36,10 @@ static tenon_status create(tenon_device *device, tenon_stream **stream, tenon_er
 }
 
 static void destroy(tenon_device *device, tenon_stream *stream) {
+    // The CPU plugin would wait when it closes, which would hide a pool that had not.
+    uint32_t done = 0;
+    if (cpu.stream_query(device, stream, &done, NULL) != TENON_OK || !done)
+        abort();
     cpu.stream_release(device, stream, NULL);
 }
 
@@ -53,6 +57,8 @@ static tenon_status open_device(tenon_instance *instance, uint32_t index,
 
 static tenon_status close_device(tenon_device *device, tenon_error *error) {
     tenon_stream_pool_destroy(pool_of(device), NULL);
+    // So that a leak checker does not take what the pool has lost for still in use.
+    memset(pool_of(device), 0, sizeof(tenon_stream_pool));
     hand_over(device, NULL);
     return cpu.device_close(device, error);
 }

@@ -34,5 +34,7 @@ fn what_a_plugin_printed_in_a_passing_check_is_mentioned() {
     let chatty = report("chatter");
     assert_has(&chatty, &format!("printed by the plugin in {}, which passed", *CHECK));
     assert!(chatty.contains("| line 0\n") && chatty.lines().count() < 30, "{chatty}");
+    let others = folder.unruly("chatter", &["--filter=ver.every-device", "--json"]).run();
+    assert_has(text(&json(&others)["checks"][0]["output"]), "line 0 [on device 3]\n");
     assert!(!report("none").contains("printed"));
 }

@@ -78,11 +78,12 @@ fn a_target_of_its_own_is_incomplete_until_it_brings_kernels() {
 #[test]
 fn an_image_that_the_device_does_not_take_is_not_blamed_on_the_plugin() {
     let folder = Folder::new();
-    folder.write("notes.txt", "no image");
+    folder.write("main.spv", b"\x03\x02\x23\x07");
     let mut kit = folder.tenon(&["conform", "cpu", "--filter=launch.arguments", "--json"]);
-    let report = json(&kit.arg("--kernels=notes.txt").run().code(3));
+    let report = json(&kit.arg("--kernels=main.spv").run().code(3));
     assert_eq!([&report["verdict"], &report["reason"]["code"]], ["incomplete", "no-kernels"]);
     assert_has(report["reason"]["message"].as_str().unwrap(), "INVALID_IMAGE");
+    assert_has(text(&report["reason"]["message"]), "the one given is SPIR-V");
 }
 
 #[test]

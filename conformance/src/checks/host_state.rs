@@ -81,13 +81,53 @@ fn state() -> State {
     state
 }
 
-/// Runs `body`, whose result lives until the state has been read again.
-fn expect_kept<T>(when: &str, body: impl FnOnce() -> Checked<T>) -> Checked {
-    // Rust ignores SIGPIPE, and `nohup` SIGHUP, which would hide a plugin that does the same.
-    for signal in (1..=libc::SIGRTMAX()).filter(|&signal| handler(signal) == Some(libc::SIG_IGN)) {
-        // SAFETY: it sets no handler.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
+/// Gives the process settings of its own, as an application has, so that a plugin which puts back
+/// the defaults is noticed too. With `own` false, it puts them back itself.
+fn set_state(own: bool) {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    unsafe extern "C" {
+        fn fesetround(mode: libc::c_int) -> libc::c_int;
     }
+    // `FE_UPWARD`. Where it is neither of these, the call refuses it.
+    const UPWARD: libc::c_int = if cfg!(target_arch = "aarch64") { 0x40_0000 } else { 0x800 };
+    let ours = do_nothing as *const () as libc::sighandler_t;
+    // SAFETY: zeroes are a valid set and action, the handler does nothing, and the kit computes
+    // nothing that depends on rounding.
+    unsafe {
+        for signal in 1..=libc::SIGRTMAX() {
+            // A sanitizer keeps its handlers.
+            if handler(signal).is_some_and(|it| [libc::SIG_DFL, libc::SIG_IGN, ours].contains(&it))
+            {
+                let mut action: libc::sigaction = mem::zeroed();
+                action.sa_sigaction = if own { ours } else { libc::SIG_DFL };
+                // A crash must still end the process.
+                let is_crash =
+                    [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP].contains(&signal);
+                action.sa_flags = if is_crash { libc::SA_RESETHAND } else { libc::SA_RESTART };
+                libc::sigaction(signal, &action, ptr::null_mut());
+            }
+        }
+        let mut blocked: libc::sigset_t = mem::zeroed();
+        if own {
+            libc::sigaddset(&mut blocked, libc::SIGWINCH);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, ptr::null_mut());
+        libc::umask(if own { 0o026 } else { 0o022 });
+        fesetround(if own { UPWARD } else { 0 });
+    }
+}
+
+/// Runs `body`, whose result lives until the state has been read again. The second time is for a
+/// plugin that changes only what is at its default.
+fn expect_kept<T>(when: &str, body: impl Fn() -> Checked<T>) -> Checked {
+    [true, false].into_iter().try_for_each(|own| {
+        set_state(own);
+        expect_unchanged(when, &body)
+    })
+}
+
+fn expect_unchanged<T>(when: &str, body: impl Fn() -> Checked<T>) -> Checked {
     let before = state();
     let _kept = body()?;
     let after = state();

@@ -1,5 +1,7 @@
 //! IMAGE: what is loaded, what is refused, and what a module holds.
 
+use std::ops::Range;
+
 use tenon_abi::status::{INVALID_IMAGE, NOT_FOUND, WRONG_ARCHITECTURE};
 use tenon_abi::{CAP_GLOBALS, Status};
 use tenon_loader::text;
@@ -113,6 +115,21 @@ fn truncated(plugin: &Subject) -> Checked {
         let what = format!("the first {length} of an image's {} bytes", image.len());
         expect_refused(&device, &image[..length.min(image.len() - 1)], INVALID_IMAGE, &what)?;
     }
+    let headless = [b"\0\0\0\0", &image[4..]].concat();
+    expect_refused(&device, &headless, INVALID_IMAGE, "an ELF image without its magic number")?;
+    // A host's shared object needs no section headers, and then only its segments tell its length.
+    if device
+        .instance()
+        .best_images()
+        .is_some_and(|set| set.image(Part::Main) == image && set.target == "cpu")
+    {
+        const E_SHOFF: Range<usize> = 40..48;
+        const E_SHNUM_AND_E_SHSTRNDX: Range<usize> = 60..64;
+        let mut cut = image[..image.len() / 2].to_vec();
+        cut[E_SHOFF].fill(0);
+        cut[E_SHNUM_AND_E_SHSTRNDX].fill(0);
+        expect_refused(&device, &cut, INVALID_IMAGE, "a truncated image with no section headers")?;
+    }
     Ok(())
 }
 
@@ -173,12 +190,13 @@ fn two_modules(plugin: &Subject) -> Checked {
 fn unknown_names(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
     let module = device.load(Part::Main)?;
-    // The C library has `getpid` and `environ`, where a careless look-up would find them.
-    for name in ["kit_absent", "kit_noth", "getpid"] {
+    // The C library has `getpid` and `environ`, where a careless look-up would find them. The
+    // last crashes a plugin that takes a name for the format of its message.
+    for name in ["kit_absent", "kit_noth", "getpid", "%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%n"] {
         let opened = module.kernel(&Invocation::named(name));
         expect_status(opened, NOT_FOUND, format_args!("the kernel {name}"))?;
     }
-    for name in [c"kit_absent", c"environ"] {
+    for name in [c"kit_absent", c"environ", c"%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%n"] {
         expect_status(module.global(name), NOT_FOUND, format_args!("the global {name:?}"))?;
     }
     expect_stores(&device, &module, 0, "after look-ups that failed")

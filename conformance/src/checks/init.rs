@@ -125,11 +125,13 @@ fn many_threads(plugin: &Subject) -> Checked {
 
 fn close_waits(plugin: &Subject) -> Checked {
     let (instance, bytes) = (plugin.init()?, noise(plugin.setup().seed, 256));
-    for state in ["leased", "released"] {
-        let device = instance.open(1)?;
+    for (state, position) in [("leased", 0), ("released", 0), ("leased", 2), ("released", 2)] {
+        let device = instance.open(3)?;
         let landing = {
             let (kit, buffer) = (device.kit()?, device.buffer(&bytes)?);
-            let (host, stream) = (device.pageable(&[0; 256]), device.acquire()?);
+            // The busy stream is the pool's first or its last.
+            let host = device.pageable(&[0; 256]);
+            let stream = device.acquire_many(3)?.swap_remove(position);
             let hold = kit.hold(&stream)?;
             // First, since a download to ordinary memory may itself wait for the stream.
             hold.release_soon();

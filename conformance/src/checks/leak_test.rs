@@ -110,6 +110,11 @@ impl<'a> LeakTest<'a> {
         Self { smallest_leak, pace: Pace::new(self.plugin), ..*self }
     }
 
+    /// For cycles that could each lose so much that a few must do.
+    pub fn with_short_rounds(&self) -> Self {
+        Self { round: (2, Duration::MAX), ..self.tolerating(LARGE_LEAK as i64 / 2) }
+    }
+
     /// For a driver that takes device memory in chunks of 2 MiB, which short rounds do not fill.
     /// `None` if the device has no memory of its own that it tells of.
     pub fn with_long_rounds(&self) -> Option<Self> {

@@ -2,12 +2,15 @@
 //!
 //! Each has a loop of its own, since one call may tidy up after another.
 
+use std::time::Duration;
+
 use tenon_abi::{ACQUIRE_NO_WAIT, CAP_GLOBALS, MEMORY_DEVICE, MEMORY_PINNED};
 
 use super::area::{Wait, WorkArea, WorkKind, event_kinds, events};
 use super::leak_test::LeakTest;
+use super::shapes::shape;
 use super::version::UNKNOWN;
-use super::work::if_kernels;
+use super::work::{if_kernels, round_trip, together};
 use crate::check::{Check, Checked};
 use crate::kernels::Part;
 use crate::kernels::calls::{self, Invocation};
@@ -22,6 +25,8 @@ checks! {
         "Modules and kernels are opened, refused and closed, and leave nothing behind.";
     "init.events-stay-flat" ["INIT-03"] streams_and_events:
         "Leases, events, records and waits repeat, and leave nothing behind.";
+    "init.pending-stays-flat" ["INIT-03"] while_pending:
+        "Calls that find work still pending repeat, and leave nothing behind.";
     "init.work-stays-flat" ["INIT-03"] work:
         "Work of each kind repeats, blocking or queued and awaited in each way, and leaves nothing.";
 }
@@ -51,6 +56,10 @@ fn handles(plugin: &Subject) -> Checked {
     test.tolerating(8 << 10).expect_flat("closing a device that has streams", || {
         Ok(instance.open(2)?.acquire_many(2).map(drop)?)
     })?;
+    // Drivers keep a little for each thread that they have seen.
+    test.tolerating(8 << 10).expect_flat("calls from a thread that then ends", || {
+        together(1, |_| round_trip(&device, None, plugin.setup().seed)).map(drop)
+    })?;
     test.expect_flat("the queries on an instance and a device", || {
         instance.platform_info()?;
         instance.device_count()?;
@@ -74,6 +83,15 @@ fn memory(plugin: &Subject) -> Checked {
         let what = |kind| format!("memory_alloc and memory_free of {size} bytes of {kind} memory");
         test.expect_flat(what("device"), on_device)?;
         test.expect_flat(what("pinned"), pinned)?;
+    }
+    for (kind, name) in [(MEMORY_DEVICE, "device"), (MEMORY_PINNED, "pinned")] {
+        let size = device.affordable(257 << 20) as u64;
+        // A device need not have room for it, but one that has must go on having it.
+        if device.alloc_with(kind, size, 0).is_ok() {
+            let what = format!("memory_alloc and memory_free of {size} bytes of {name} memory");
+            let cycle = || Ok(device.alloc_with(kind, size, 0).map(drop)?);
+            test.with_short_rounds().expect_flat(what, cycle)?;
+        }
     }
     test.expect_flat("allocations that are empty or refused", || {
         let cases = [MEMORY_DEVICE, MEMORY_PINNED]
@@ -185,6 +203,39 @@ fn streams_and_events(plugin: &Subject) -> Checked {
     Ok(())
 }
 
+fn while_pending(plugin: &Subject) -> Checked {
+    /// Behind a kernel this long, most of a few calls are made before it ends.
+    const DELAY: Duration = Duration::from_micros(300);
+    const CALLS: usize = 4;
+    let device = plugin.open(1)?;
+    let (kit, flags) = (device.kit()?, device.buffer(&[0; 12])?);
+    kit.looks_for(DELAY)?;
+    let test = LeakTest::new(plugin, &device);
+    test.expect_flat("a stream_acquire that would block, or waits", || {
+        let stream = device.acquire()?;
+        kit.delay(&stream, flags.address, DELAY)?;
+        stream.release()?;
+        (0..CALLS).try_for_each(|_| refused(device.acquire_with(ACQUIRE_NO_WAIT)))?;
+        Ok(device.acquire().map(drop)?)
+    })?;
+    let stream = device.acquire()?;
+    for (kind, name) in event_kinds(&device) {
+        test.expect_flat(format_args!("using and destroying {name} that is pending"), || {
+            kit.delay(&stream, flags.address, DELAY)?;
+            for _ in 0..CALLS {
+                let event = device.event_with(kind)?;
+                stream.record(&event).and_then(|()| stream.record(&event))?;
+                stream.is_done().and_then(|_| event.is_done())?;
+                if kind != 0 {
+                    refused(event.until(&event))?;
+                }
+            }
+            Ok(stream.sync()?)
+        })?;
+    }
+    Ok(())
+}
+
 fn work(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
     let (kit, events) = (if_kernels(&device, device.kit())?, events(&device)?);
@@ -224,13 +275,24 @@ fn work(plugin: &Subject) -> Checked {
     }
 
     let stream = device.acquire()?;
+    let (out, host) = (device.alloc(256)?, device.pinned(&[0; 64])?);
+    for queue in [&blocking, &stream] {
+        // Whether a driver can do these is MEM-03's concern.
+        test.expect_flat(format_args!("{} work at odd offsets and sizes", queue.how()), || {
+            refused(queue.fill(out.address + 1, 7, 37))?;
+            refused(queue.copy(out.address + 129, out.address + 2, 37))?;
+            refused(queue.upload(out.address + 3, host.span(1..38)))?;
+            refused(queue.download(host.span(2..39), out.address + 1))?;
+            Ok(queue.sync()?)
+        })?;
+    }
     if let Some(kit) = &kit {
-        let out = device.alloc(256)?;
         let shared = device.fit(Shape { shared: 1024, ..Shape::ONE });
         let launches = [
             (calls::shared(out.address, 0), shared, "with shared memory"),
             (calls::args(out.address, &[0; 248]), Shape::ONE, "with 256 bytes of arguments"),
             (calls::nothing(), Shape::ONE, "with no arguments"),
+            (calls::nothing(), device.fit(shape([2; 3], [2; 3])), "in three dimensions"),
             (calls::nothing(), Shape { grid: [0; 3], ..Shape::ONE }, "that is refused"),
         ];
         for (call, shape, what) in launches {

@@ -111,7 +111,8 @@ fn busy_streams_count(plugin: &Subject) -> Checked {
     holds.iter().zip(&leases).try_for_each(|(hold, stream)| hold.start(stream))?;
     leases.into_iter().try_for_each(Stream::release)?;
     holds.iter().for_each(|hold| hold.release_soon());
-    let leases = device.acquire_many(2)?;
+    // At once, so that one waits behind the other.
+    let leases = together(2, |_| Ok(device.acquire()?))?;
     seen.extend(ids(&leases));
     expect_eq(seen.len(), 2, "the number of streams ever leased with a limit of 2")?;
     counters(&device).map(drop)
@@ -229,7 +230,7 @@ fn blocking_calls(plugin: &Subject) -> Checked {
     together(8, |number| {
         let mut bytes = noise(plugin.setup().seed ^ u64::from(number), 128);
         let (buffer, blocking) = (device.alloc(128)?, device.blocking());
-        for _ in 0..4 {
+        for _ in 0..24 {
             device.write(buffer.address, &bytes)?;
             blocking.fill(buffer.address + 8, 9, 8)?;
             blocking.copy(buffer.address + 64, buffer.address, 64)?;

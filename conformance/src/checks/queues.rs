@@ -8,12 +8,13 @@ use tenon_abi::status::POOL_EXHAUSTED;
 use tenon_abi::{ACQUIRE_NO_WAIT, CAP_LIVE_PINNED};
 
 use super::area::{WorkArea, WorkKind, event_kinds};
-use super::expect::{Blame, expect, expect_eq, expect_ok, expect_status};
+use super::expect::{Blame, expect, expect_bytes, expect_eq, expect_ok, expect_status};
 use super::pace::Pace;
 use super::timing::{expect_between, reach};
-use super::work::joined;
+use super::work::{joined, noise};
 use crate::check::{Check, Checked};
-use crate::subject::{Call, Stream, Subject};
+use crate::kernels::calls;
+use crate::subject::{Call, Shape, Stream, Subject};
 
 checks! {
     "pool.many-streams" ["POOL-04", "POOL-02", "POOL-03", "POOL-05"] many_streams:
@@ -100,7 +101,24 @@ fn deep_queues(plugin: &Subject) -> Checked {
             area.expect_results(format_args!("after {depth} calls of {kind} with no sync"))
         })?;
     }
-    Ok(())
+
+    // Arguments that are too large for a driver's own command may go through a ring.
+    const PAYLOAD: usize = 248;
+    let most = device.affordable(4400 * PAYLOAD) / PAYLOAD;
+    let (out, kernel) =
+        (device.alloc(most * PAYLOAD)?, kit.module.kernel(&calls::args(0, &[0; PAYLOAD]))?);
+    work_up_to(most as u64, (&mut pace, 1), "launch with 256 bytes of arguments", |depth| {
+        let payloads = noise(depth as u64, depth * PAYLOAD);
+        let hold = (depth > most / 8).then(|| kit.hold(&stream)).transpose()?;
+        for (payload, to) in payloads.chunks(PAYLOAD).zip((out.address..).step_by(PAYLOAD)) {
+            hold.iter().for_each(|hold| hold.release_soon());
+            stream.launch(&kernel, Shape::ONE, &calls::args(to, payload).args)?;
+        }
+        hold.iter().for_each(|hold| hold.release());
+        stream.sync()?;
+        let what = format!("that {depth} launches with no sync copied from their arguments");
+        expect_bytes(&device.read(out.address, payloads.len())?, &payloads, what)
+    })
 }
 
 fn many_events(plugin: &Subject) -> Checked {

@@ -173,6 +173,8 @@ fn large_grids(plugin: &Subject) -> Checked {
     let mut pace = Pace::new(plugin);
     let to_learn_the_speed = [[1; 3], [1 << 12, 1, 1]];
     let on_each_axis = (0..3).map(|axis| along(axis, (1 << 16) + 3));
+    let beside_others = (0..3).map(|axis| along(axis, (1 << 16) + 3).map(|it: u64| it.max(2)));
+    let on_each_axis = on_each_axis.chain(beside_others);
     let largest = [[67, 61, 71], [(1 << 21) + 3, 1, 1], [1031, 2039, 1]];
     for (index, grid) in
         to_learn_the_speed.into_iter().chain(on_each_axis).chain(largest).enumerate()

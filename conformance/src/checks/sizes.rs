@@ -15,7 +15,7 @@ checks! {
     "mem.every-size" ["MEM-03"] every_size:
         "Copies and fills of every kind are exact at each power of two to 4 MiB, and beside it.";
     "mem.huge-copies" ["MEM-03"] huge_copies:
-        "Copies and fills of every kind are exact at 256 MiB.";
+        "Copies and fills of every kind are exact at 256 MiB, in length and in offset.";
 }
 
 /// The bytes on each side of a range that must stay as they are.
@@ -31,6 +31,8 @@ struct Route<'d> {
     device: &'d Device,
     first: Buffer<'d>,
     second: Buffer<'d>,
+    /// Where in them a trip goes, after the margin.
+    offset: usize,
     trips: u64,
 }
 
@@ -64,7 +66,7 @@ fn edges(range: &Range<usize>) -> [Range<usize>; 2] {
 impl<'d> Route<'d> {
     fn new(device: &'d Device, longest: usize) -> Call<Self> {
         let buffer = || device.alloc(longest + 4 * MARGIN);
-        Ok(Self { device, first: buffer()?, second: buffer()?, trips: 0 })
+        Ok(Self { device, first: buffer()?, second: buffer()?, offset: 0, trips: 0 })
     }
 
     /// Does `work`, which should change `length` bytes at `address` and none beside them.
@@ -126,8 +128,10 @@ impl<'d> Route<'d> {
             noise(self.device.table().setup().seed.wrapping_add(self.trips), TILE.min(length));
         let [on_host, first, second] =
             [1, 2, 7].map(|odd| MARGIN + odd * usize::from(!way.is_aligned));
-        let (first, second) =
-            (self.first.address + first as u64, self.second.address + second as u64);
+        let (first, second) = (
+            self.first.address + (self.offset + first) as u64,
+            self.second.address + (self.offset + second) as u64,
+        );
         let range = on_host..on_host + length;
         for chunk in way.host.bytes()[range.clone()].chunks_mut(tile.len()) {
             chunk.copy_from_slice(&tile[..chunk.len()]);
@@ -146,7 +150,8 @@ impl<'d> Route<'d> {
 
     /// Fills and downloads `length` bytes, over what a copy has left there.
     fn fill(&mut self, way: &mut Way, length: usize, value: u8) -> Checked {
-        let to = self.first.address + (MARGIN + 3 * usize::from(!way.is_aligned)) as u64;
+        let to =
+            self.first.address + (self.offset + MARGIN + 3 * usize::from(!way.is_aligned)) as u64;
         let (queue, what) = (way.queue, format!("fill of {length} bytes, {}", way.name));
         self.change(to, length, &what, || {
             queue.fill(to, value, length).and_then(|()| queue.sync())
@@ -228,6 +233,11 @@ fn huge_copies(plugin: &Subject) -> Checked {
             let length = longest.min(length).min(pace.share(16).max(1 << 18) as usize);
             pace.time(length as u64, || route.copy(way, length))?;
         }
+        route.offset = longest.saturating_sub(64) & !63;
+        route.copy(way, 64)?;
+        route.fill(way, 64, 0x3c)?;
+        route.offset = 0;
+
         // Each of the last two has a fill as well.
         let length = longest.min(pace.share([4, 2, 2, 2][number]).max(64) as usize);
         if length < longest {

@@ -4,6 +4,9 @@ use super::{Error, Plan, StopSignal, job};
 use crate::check::Probe;
 use crate::report::{Coverage, Entry, Finding, Outcome, Tested};
 
+/// The short pass ends after it has failed on this many devices, of what may be thousands.
+const MOST_FAILURES: usize = 8;
+
 /// The line of the report for one device, which `probe` describes if the plugin did.
 pub(super) fn tested(index: u32, probe: Option<&Probe>, coverage: Coverage) -> Tested {
     Tested {
@@ -26,7 +29,10 @@ pub(super) fn test_others(
 ) -> Result<Vec<Tested>, Error> {
     let check = crate::checks::find(entry.id).expect("an entry is that of a check");
     let others = (0..count.min(tenon_loader::MAX_DEVICES)).filter(|&it| it != plan.main_device());
-    let mut test = |index| {
+    if !entry.output.is_empty() && !entry.output.ends_with('\n') {
+        entry.output.push('\n');
+    }
+    let mut test = |index| -> Result<Tested, Error> {
         let probe = job::probe(plan, index, stop)?.ok();
         let mut other = job::check(plan, check, index, stop)?;
         let Finding { outcome, message, best_effort, .. } = other.finding.clone();
@@ -36,6 +42,9 @@ pub(super) fn test_others(
             _ => Coverage::Short,
         };
         entry.seconds += other.seconds;
+        let printed = other.output.lines().filter(|_| !outcome.is_bad());
+        // After the text, so that the report still knows a log's level by how its line begins.
+        entry.output.extend(printed.map(|line| format!("{line} [on device {index}]\n")));
         if outcome.is_bad() && !entry.finding.outcome.is_bad() {
             other.finding.message = format!("on device {index}, {message}");
             other.finding.expected.iter_mut().for_each(|it| *it += &format!(", on device {index}"));
@@ -43,5 +52,14 @@ pub(super) fn test_others(
         }
         Ok(Tested { outcome: Some(outcome), message, ..tested(index, probe.as_ref(), coverage) })
     };
-    others.map(&mut test).collect()
+    let mut tested: Vec<Tested> = Vec::new();
+    for index in others {
+        if tested.iter().filter(|it| it.outcome.is_some_and(Outcome::is_bad)).count()
+            == MOST_FAILURES
+        {
+            break;
+        }
+        tested.push(test(index)?);
+    }
+    Ok(tested)
 }

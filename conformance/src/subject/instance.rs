@@ -166,7 +166,10 @@ impl Instance {
             && let Err(refusal) = self.image_check(self.index(), image)
             && matches!(refusal.status, INVALID_IMAGE | WRONG_ARCHITECTURE)
         {
-            return Err(missing(&format!("the device does not take the one given ({refusal})")));
+            let kind = tenon_formats::image::describe(image);
+            let why =
+                format!("the one given is {kind}, and the device does not take it ({refusal})");
+            return Err(missing(&why));
         }
         Ok(image)
     }

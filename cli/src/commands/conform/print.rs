@@ -16,6 +16,8 @@ use crate::verdicts;
 /// How many lines of a plugin's output are shown. The JSON and JUnit reports have more.
 const OUTPUT_LINES: usize = 20;
 const OUTPUT_COLUMNS: usize = 300;
+/// More checks than this are counted in a heading, and not named.
+const MOST_IDS: usize = 6;
 
 pub fn list(checks: &[&Check], as_json: bool) -> anyhow::Result<()> {
     if as_json {
@@ -89,7 +91,7 @@ fn printed_while_passing(report: &Report) {
 
 fn ids(entries: &[&Entry]) -> String {
     match entries {
-        [..] if entries.len() > 6 => format!("{} checks", entries.len()),
+        [..] if entries.len() > MOST_IDS => format!("{} checks", entries.len()),
         _ => entries.iter().map(|entry| entry.id).collect::<Vec<_>>().join(", "),
     }
 }
@@ -119,6 +121,10 @@ fn findings(report: &Report) {
                 if first.finding.best_effort { "but" } else { "because" },
                 &first.finding.message,
             );
+            if first.finding.best_effort && kind.len() > MOST_IDS {
+                let all: Vec<_> = kind.iter().map(|entry| entry.id).collect();
+                field("in", &wrap(&all.join(", "), 88));
+            }
         } else {
             details(first);
             field("likewise", &ids(&kind[1..]));
