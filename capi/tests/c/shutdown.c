@@ -64,7 +64,8 @@ static void *shut_down_slowly(void *unused) {
 CASE(the_last_shutdown_fails_while_an_earlier_one_waits_for_work) {
     for (streams_are_busy = 0; streams_are_busy < 2; streams_are_busy++) {
         inside = may_return = 0, returned = 1, held_slot = "device_close", hook = hold;
-        init(), objects_on(device_of("alpha"));
+        // Alpha's turn comes only after beta has been closed.
+        init(), objects_on(device_of("alpha")), allocate(device_of("beta"), 8);
         in_background(shut_down_slowly), wait_for(&inside, 1);
         init();
         CHECK(tenon_shutdown(err()) == (streams_are_busy ? TENON_WOULD_BLOCK : TENON_OK));

@@ -48,11 +48,20 @@ fn wait_for_other_shutdowns() -> Result<()> {
 }
 
 impl Platform {
-    /// Precedes `shut_down`, which may first have other platforms to wait for.
+    /// Notes whether there is work for `shut_down` to wait for. A session does this for all of its
+    /// platforms before it closes any, since closing may wait for the loader's lock.
     pub fn note_session_ended(&self) {
-        if self.instance.state.get() == State::Running {
+        if !exit::has_begun()
+            && let Some(_call) = self.begin_own_call()
+        {
             self.draining.store(true, Ordering::Release);
+            self.draining.store(self.has_work(), Ordering::Release);
         }
+    }
+
+    /// A call that keeps the platform running, unless it may no longer be called.
+    fn begin_own_call(&self) -> Option<Call> {
+        Call::begin_release(self.devices.first()?.handle(), Kind::Device).ok()?
     }
 
     /// Ends the platform when its session ends. Doing so again does nothing.
@@ -75,10 +84,6 @@ impl Platform {
     fn close_by(self: &Arc<Self>, deadline: Deadline) -> Result<()> {
         let (name, exiting) = (&self.instance.name, exit::has_begun());
         if self.calls_end_by(deadline) && (!exiting || self.work_ends_by(deadline)) {
-            // Closing may need the loader's lock. With no work left, nobody should wait for that.
-            if exiting || self.is_idle() {
-                self.draining.store(false, Ordering::Release);
-            }
             let result = self.close();
             self.remove(deadline);
             return result;
@@ -88,9 +93,7 @@ impl Platform {
             self.abandon();
             return Ok(());
         }
-        let is_working = thread::current().in_callback.get()
-            || thread::uses().any(|used| used.is_work && self.owns(used))
-            || !self.is_idle();
+        let is_working = thread::current().in_callback.get() || self.has_work();
         self.left_running.store(true, Ordering::Release);
         if is_working && !stack::is_inside_exit() {
             return Err(error!(
@@ -108,9 +111,8 @@ impl Platform {
         if self.driverless {
             // It goes on working, so that static destructors can use it. Its work is given time,
             // unless the exit comes from inside that work.
-            let first = self.devices.first().map(Device::handle).unwrap_or_default();
             if !self.is_used_by_this_thread()
-                && let Ok(Some(_call)) = Call::begin_release(first, Kind::Device)
+                && let Some(_call) = self.begin_own_call()
                 && !self.work_ends_by(deadline)
             {
                 log!(LOG_WARN, "{}: exiting with work unfinished", instance.name);
@@ -160,8 +162,9 @@ impl Platform {
             && deadline.wait(|| !thread::uses().any(|used| self.owns(used)))
     }
 
-    fn is_idle(&self) -> bool {
-        self.work_ends_by(Deadline::after(Duration::ZERO))
+    fn has_work(&self) -> bool {
+        thread::uses().any(|used| used.is_work && self.owns(used))
+            || !self.work_ends_by(Deadline::after(Duration::ZERO))
     }
 
     fn work_ends_by(&self, deadline: Deadline) -> bool {
