@@ -97,7 +97,9 @@ impl LiveFlags {
         }
         // A kernel that has ended, or that the driver may have killed, will not hold up the close,
         // and the timer must not outlast the words.
-        if self.is_set(FINISHED) || notes.kernel_was_killed.load(SeqCst) {
+        let may_be_killed =
+            notes.kernel_was_killed.load(SeqCst) || notes.device_was_lost.load(SeqCst);
+        if self.is_set(FINISHED) || may_be_killed {
             self.release();
         }
         if self.is_released() {
