@@ -191,10 +191,16 @@ fn subject(report: &Report, candidate: &Candidate) {
     line("kit", &format!("{}, ABI {}, seed {}", report.kit.version, report.kit.abi, report.seed));
 }
 
+/// The summary's row for a group. The extensions share one, so that the summary fits on a screen.
+fn row_of(group: &str) -> &str {
+    let is_extension = |it: &rules::Group| it.id == group && it.title.starts_with("Extension ");
+    if rules::groups().iter().any(is_extension) { "EXT" } else { group }
+}
+
 fn groups(report: &Report) {
     outln!("");
     for group in rules::groups() {
-        let entries = report.checks.iter().filter(|entry| entry.group() == group.id);
+        let entries = report.checks.iter().filter(|entry| row_of(entry.group()) == group.id);
         let entries: Vec<_> = entries.collect();
         if !entries.is_empty() {
             outln!("{:8} {:28} {}", group.id, group.title, tally(&entries));
