@@ -9,9 +9,10 @@ use self::fixture::{PREFIX, cases, in_folder};
 #[path = "host/fixture.rs"]
 mod fixture;
 
-/// Runs every other case, so that two tests share the work.
-fn under_valgrind(first: usize) {
-    for case in cases().iter().skip(first).step_by(2) {
+/// Runs every sixth case from each of these, so that several tests share the work.
+fn under_valgrind(firsts: &[usize]) {
+    let cases = cases();
+    for case in firsts.iter().flat_map(|&first| cases.iter().skip(first).step_by(6)) {
         let options =
             ["--quiet", "--error-exitcode=99", "--fair-sched=yes", "--read-inline-info=no"];
         // A child abandons what its parent's threads were using.
@@ -23,13 +24,25 @@ fn under_valgrind(first: usize) {
 }
 
 #[test]
-fn the_even_cases_are_clean_under_valgrind() {
-    under_valgrind(0);
+fn a_sixth_of_the_cases_are_clean_under_valgrind() {
+    under_valgrind(&[0]);
 }
 
 #[test]
-fn the_odd_cases_are_clean_under_valgrind() {
-    under_valgrind(1);
+fn another_sixth_are_clean_under_valgrind() {
+    under_valgrind(&[1]);
+}
+
+#[test]
+#[ignore = "`make test-release` runs it"]
+fn the_other_even_cases_are_clean_under_valgrind() {
+    under_valgrind(&[2, 4]);
+}
+
+#[test]
+#[ignore = "`make test-release` runs it"]
+fn the_other_odd_cases_are_clean_under_valgrind() {
+    under_valgrind(&[3, 5]);
 }
 
 #[test]
