@@ -16,7 +16,7 @@ use crate::objects::{Allocations, Device, Event, Platform, Program, Queue, Symbo
 /// A session is never freed, so that a call which races with the last shutdown reads valid memory.
 /// The next `olInit` uses it again if it has been emptied, and otherwise makes another.
 pub struct Session {
-    /// The count of `olInit`, or `EMPTY`, or `CLOSING`.
+    /// The count of `olInit`, or `EMPTY`, `CLOSING` or `REPLACED`.
     users: AtomicI32,
     /// The process that began it.
     process: AtomicU32,
@@ -33,6 +33,8 @@ pub struct Session {
 
 const EMPTY: i32 = 0;
 const CLOSING: i32 = -1;
+/// An `olInit` found it closing, so another takes its place and it is never used again.
+const REPLACED: i32 = -2;
 
 static FIRST: Session = Session::new(0);
 static CURRENT: AtomicPtr<Session> = AtomicPtr::new((&raw const FIRST).cast_mut());
@@ -111,8 +113,9 @@ impl Session {
         static REPLACEMENTS: AtomicU32 = AtomicU32::new(0);
         loop {
             let session = Self::latest();
-            let one_more = |users: i32| (users != CLOSING).then(|| users.saturating_add(1));
-            if let Ok(before) = session.users.fetch_update(AcqRel, Acquire, one_more) {
+            let next =
+                |users: i32| Some(if users < 0 { REPLACED } else { users.saturating_add(1) });
+            if let Ok(before @ EMPTY..) = session.users.fetch_update(AcqRel, Acquire, next) {
                 if before == EMPTY {
                     session.process.store(process::id(), Relaxed);
                 }
@@ -139,7 +142,7 @@ impl Session {
             return Ok(Ok(()));
         }
         let released = session.release_all();
-        session.users.store(EMPTY, Release);
+        let _ = session.users.compare_exchange(CLOSING, EMPTY, Release, Relaxed);
         Ok(released)
     }
 
