@@ -21,11 +21,13 @@ fn assert_conforms(name: &str, driver: Driver, inapplicable: &[&str]) {
 }
 
 #[test]
+#[ignore = "`make test-release` runs it"]
 fn the_cuda_plugin_conforms_over_the_simulator() {
     assert_conforms("cuda", Driver::cuda(), &["image.truncated"]);
 }
 
 #[test]
+#[ignore = "`make test-release` runs it"]
 fn the_amdgpu_plugin_conforms_over_the_simulator() {
     let inapplicable = ["launch.fault", "limit.unsupported", "limit.set-or-refused"];
     assert_conforms("amdgpu", Driver::hip5(), &inapplicable);
