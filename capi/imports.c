@@ -25,11 +25,23 @@
         uintptr_t h, uintptr_t i, uintptr_t j, uintptr_t k, uintptr_t l
 typedef uintptr_t function(PARAMETERS);
 
+#ifdef __aarch64__
+// In assembly, because clang 15 writes the last four arguments back to the caller's stack. Where the
+// caller passed fewer, those words are its variables, which another thread may be changing.
+// `hint 34` is `bti c`, as old assemblers spell it.
+#define FORWARD(name, version)                                                                     \
+    __attribute__((used)) static function *real_##name;                                            \
+    __asm__(".pushsection .text; .balign 4; .globl " #name "; .hidden " #name "\n"                 \
+            ".type " #name ", %function; " #name ": .cfi_startproc; hint 34\n"                     \
+            "adrp x16, real_" #name "; ldr x16, [x16, :lo12:real_" #name "]; br x16\n"             \
+            ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
+#else
 #define FORWARD(name, version)                                                                     \
     static function *real_##name;                                                                  \
     __attribute__((visibility("hidden"))) uintptr_t name(PARAMETERS) {                             \
         return real_##name(a, b, c, d, e, f, g, h, i, j, k, l);                                    \
     }
+#endif
 FUNCTIONS(FORWARD)
 
 // Ends the process as the dynamic loader would for a missing dependency.
