@@ -6,6 +6,7 @@ mod task;
 mod thread;
 mod workers;
 
+use std::sync::atomic::{Ordering, fence};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use fork::RepairedAfterFork;
@@ -165,6 +166,9 @@ impl Scheduler {
         self.notify_worker(state);
         // SAFETY: whoever submitted the task vouched for it, and a queue starts each task once.
         unsafe { started.task.run(&started.args, |grid| self.spread(grid)) };
+        // A host that signals with a running kernel through pinned memory relies on the queue's
+        // order. Locking and then unlocking does not keep the next task's accesses after this one's.
+        fence(Ordering::AcqRel);
         let mut state = self.lock();
         state.queues.finish(started);
         self.report_progress(state)
