@@ -22,7 +22,7 @@ use super::registry::Loads;
 use super::single_flight::{FallibleFlight, publish};
 use super::stream::callback::Callbacks;
 use super::stream::idle::Probes;
-use super::sync::{Arc, Mutex};
+use super::sync::{Arc, Mutex, light_fence};
 use super::thread::{self, Thread};
 use super::tools::{self, Activity, ActivityKind, replay};
 use super::{Text, heap};
@@ -166,6 +166,8 @@ impl Device {
             released_busy_stream: AtomicBool::new(false),
         };
         let (open, lost) = publish(&self.open, ours);
+        // Pairs with the fence in `replay::existing`, so that a new subscriber cannot miss the device.
+        light_fence();
         match lost {
             Some(lost) => drop(self.close_raw(lost.raw)),
             None => tools::began(|| self.own_activity()),

@@ -85,6 +85,8 @@ pub fn serial() -> u64 {
 }
 
 /// Read a slot's fields first and its handle last, so that they cannot be those of its next object.
+/// Each field is stored with `Release` and loaded with `Acquire`, so whoever reads the next object's
+/// also sees that the old handle is stale.
 #[derive(Default)]
 #[repr(align(64))]
 pub struct Slot {
@@ -215,6 +217,8 @@ impl Slot {
     /// Uses a stream that another thread holds, and delays the end of its lease meanwhile. So `work`
     /// must not wait for anything. Gives `None` if the lease has ended already.
     pub fn while_pinned<T>(&self, handle: Handle, work: impl FnOnce() -> T) -> Option<T> {
+        // Pairs with `invalidate` and `wait_until_unpinned`. Each side writes one word and then reads
+        // the other, so only `SeqCst` makes sure that one of them sees the other's write.
         self.pins.fetch_add(1, SeqCst);
         let result = (handle != Handle::NULL && self.handle.load(SeqCst) == handle.0).then(work);
         self.pins.fetch_sub(1, SeqCst);

@@ -17,6 +17,7 @@ use super::call::{Call, call_device, not_live};
 use super::device::{self, Device};
 use super::handles::{self, Handle, Kind};
 use super::module::{ModuleId, unload};
+use super::sync::light_fence;
 use super::tools::{self, Activity, ActivityKind};
 use crate::Result;
 
@@ -37,6 +38,8 @@ pub fn acquire(device: Handle, flags: u32) -> Result<Handle> {
         handles::issue(call.thread, Kind::Stream, call.device(), ModuleId::NONE, raw.cast())
             // SAFETY: the lease is ours alone.
             .inspect_err(|_| drop(unsafe { call_device!(call, open, stream_release(raw)) }))?;
+    // Pairs with the fence in `replay::existing`, so that a new subscriber cannot miss the stream.
+    light_fence();
     tools::began(|| activity(call.device(), stream));
     Ok(stream)
 }

@@ -4,7 +4,7 @@
 //! driverless plugin was idle. Other work is not noted, and costs nothing here.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::engine::device::Device;
 use crate::engine::handles;
@@ -33,7 +33,8 @@ fn module_of(word: u64) -> ModuleId {
 impl PendingWork {
     #[inline(always)]
     pub fn reset(&self) {
-        self.0.store(0, Relaxed);
+        // Pairs with `module`: whoever finds a module gone may unload it, so must see its work end.
+        self.0.store(0, Release);
     }
 
     #[inline(always)]

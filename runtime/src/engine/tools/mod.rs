@@ -70,10 +70,18 @@ pub unsafe fn set_label(text: *const c_char) {
     LABEL.set(text);
 }
 
+/// Pairs with the fence in [`replay::existing`]: either this finds the new subscriber, or the replay
+/// sees the object's beginning or end. So that must have been written under a lock that the replay
+/// takes, or with `SeqCst`, or before a light fence.
+#[inline(always)]
+fn has_subscribers_after_change() -> bool {
+    COUNT.load(Ordering::SeqCst) != 0
+}
+
 /// Tells of a new object. Call it once a replay can find the object.
 #[inline(always)]
 pub(super) fn began<'a>(describe: impl FnOnce() -> Activity<'a>) {
-    if has_subscribers() {
+    if has_subscribers_after_change() {
         tell_of_object(Phase::Begin, describe());
     }
 }
@@ -81,7 +89,7 @@ pub(super) fn began<'a>(describe: impl FnOnce() -> Activity<'a>) {
 /// Tells of the end of an object. Call it once a replay can no longer find the object.
 #[inline(always)]
 pub(super) fn ended<'a>(describe: impl FnOnce() -> Activity<'a>) {
-    if has_subscribers() {
+    if has_subscribers_after_change() {
         tell_of_object(Phase::End, describe());
     }
 }
