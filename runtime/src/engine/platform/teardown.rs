@@ -34,7 +34,8 @@ pub fn check_earlier_sessions() -> Result<()> {
     if exit::has_begun() {
         return Ok(());
     }
-    let result = history::check_no_work_is_abandoned().and_then(|()| wait_for_other_shutdowns());
+    // In this order, since the shutdown that is waited for may itself abandon work.
+    let result = wait_for_other_shutdowns().and_then(|()| history::check_no_work_is_abandoned());
     result.or_else(|error| if stack::is_inside_exit() { Ok(()) } else { Err(error) })
 }
 
