@@ -167,8 +167,9 @@ fn only_waiting(plugin: &Subject) -> Checked {
 }
 
 fn every_kind_finishes(plugin: &Subject) -> Checked {
-    let device = plugin.open(1)?;
+    let device = plugin.open(2)?;
     let (kit, events) = (device.kit()?, events(&device)?);
+    let (other, held) = (device.acquire()?, device.event()?);
     let mut small = WorkArea::new(&device, Some(&kit), 1, SMALL)?;
     let mut large = WorkArea::new(&device, Some(&kit), 1, large_size(&device))?;
     let (stream, pace) = (device.acquire()?, Pace::new(plugin));
@@ -185,7 +186,18 @@ fn every_kind_finishes(plugin: &Subject) -> Checked {
         small.expect_results(format_args!("after {kind} behind a kernel, and {wait}"))?;
         stream.sync()?;
 
-        // With no kernel before it, which a plugin may be alone in keeping track of.
+        // A plugin may keep track only of kernels, so these two have none before them.
+        let hold = kit.hold(&other)?;
+        hold.release_soon();
+        other.record(&held)?;
+        stream.wait_for(&held)?;
+        small.queue(&stream, kind, 0)?;
+        hold.release_very_soon();
+        wait.on(&stream)?;
+        small.expect_results(format_args!("after {kind} behind a wait, and {wait}"))?;
+        stream.sync()?;
+        other.sync()?;
+
         large.queue(&stream, kind, 0)?;
         wait.on(&stream)?;
         large.expect_results(format_args!("after {kind} on an idle stream, and {wait}"))?;

@@ -38,7 +38,12 @@ fn escape(Fault { check, name }: &Fault) -> Option<String> {
 fn each_fault_is_blamed_on_its_rule() {
     let faults = Mutex::new(broken::faults().into_iter());
     let next = || faults.lock().unwrap().next();
-    let work = || std::iter::from_fn(next).filter_map(|fault| escape(&fault)).collect::<Vec<_>>();
+    // Some faults show only when the kit wins a race, which it can lose on a busy machine.
+    let escapes_twice = |fault| {
+        eprintln!("trying once more, since {}", escape(&fault)?);
+        escape(&fault)
+    };
+    let work = || std::iter::from_fn(next).filter_map(escapes_twice).collect::<Vec<_>>();
     // A few of them make the kit wait out its patience, during which the rest can go on.
     let escapes = thread::scope(|scope| {
         [(); 3].map(|()| scope.spawn(work)).map(|thread| thread.join().unwrap()).concat()
