@@ -54,14 +54,17 @@ deb-quick:
 	packaging/build-debs '$(DIST)' $(OUT)/stage-to-deb
 	rm -rf $(OUT)/stage-to-deb
 
-# A source RPM in DIST, with every crate vendored.
-.PHONY: srpm
+# A Debian source package or a source RPM in DIST, with every crate vendored.
+.PHONY: dsc srpm
+dsc:
+	packaging/build-dsc '$(DIST)'
+
 srpm:
 	packaging/build-srpm '$(DIST)'
 
 # `make test-release ONLY=debs` runs one proof.
 .PHONY: test-release
-test-release:
+test-release: tools
 	packaging/test-release $(ONLY)
 
 lint: lint-perl

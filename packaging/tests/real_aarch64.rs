@@ -64,13 +64,11 @@ fn assert_conforms(plugin: &Path) {
 }
 
 #[test]
-#[ignore = "`make test-release` runs it"]
 fn the_cpu_plugin_conforms() {
     assert_conforms(&PREFIX.join("lib/tenon/plugins/libtenon_cpu.so"));
 }
 
 #[test]
-#[ignore = "`make test-release` runs it"]
 fn the_c_scaffold_conforms() {
     let here = tempfile::tempdir().unwrap();
     native_tenon().args(["new", "acme", "--lang", "c"]).current_dir(&here).run().success();
@@ -81,7 +79,6 @@ fn the_c_scaffold_conforms() {
 }
 
 #[test]
-#[ignore = "`make test-release` runs it"]
 fn saxpy_is_right() {
     let (here, example) = (tempfile::tempdir().unwrap(), workspace().join("examples/saxpy"));
     Cc::with(CC).arg("-O2").arg(example.join("kernel.c")).shared(here.path().join("saxpy.so"));
@@ -97,7 +94,6 @@ fn saxpy_is_right() {
 }
 
 #[test]
-#[ignore = "`make test-release` runs it"]
 fn this_machines_command_gates_the_plugin() {
     let plugin = PREFIX.join("lib/tenon/plugins/libtenon_cpu.so");
     let check = |options: &[&OsStr]| json(native_tenon().arg("check").arg(&plugin).args(options));
@@ -114,7 +110,6 @@ fn this_machines_command_gates_the_plugin() {
 
 /// Fingerprints are constants, so what shows them to be right is that the layouts are equal.
 #[test]
-#[ignore = "`make test-release` runs it"]
 fn the_fingerprints_and_the_layouts_that_they_stand_for_are_equal() {
     let runtime = |prefix: &Path| {
         let found = json(native_tenon().arg("inspect").arg(prefix.join("lib/libtenon.so.1")));
