@@ -9,6 +9,7 @@ use crate::layouts::SLOTS;
 const HEAD: usize = 8;
 
 /// The table of an extension.
+#[doc(hidden)]
 pub trait Extension: Growable {
     /// What `get_extension` knows it by: `name/revision`.
     const NAME: &'static CStr;

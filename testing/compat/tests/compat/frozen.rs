@@ -16,10 +16,11 @@ pub static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// The released versions, oldest first. The folder of each holds only what that version added.
-pub const VERSIONS: [&str; 2] = ["1.0", "1.1"];
+pub const VERSIONS: [&str; 3] = ["1.0", "1.1", "1.2"];
 
 pub static PLUGIN_1_0: LazyLock<PathBuf> = LazyLock::new(|| plugin("1.0", "1.0/plugin/plugin.c"));
 pub static PLUGIN_1_1: LazyLock<PathBuf> = LazyLock::new(|| plugin("1.1", "1.1/plugin.c"));
+pub static PLUGIN_1_2: LazyLock<PathBuf> = LazyLock::new(|| plugin("1.2", "1.2/plugin.c"));
 
 pub static KERNEL: LazyLock<PathBuf> =
     LazyLock::new(|| build("kernel.so", cc("1.0").arg("-shared").arg(path("1.0/kernel.c"))));

@@ -40,6 +40,23 @@ fn the_cpu_plugin_runs_the_frozen_kernel() {
     }
 }
 
+/// The host of 1.2 lists the extensions that it called.
+#[test]
+fn the_cpu_plugin_still_offers_its_extensions_of_1_2() {
+    let run = hosts("cpu", &KERNEL, "affine").nth(2).unwrap().run().success();
+    let offered = [
+        "host-memory",
+        "peer-copy",
+        "host-callback",
+        "managed-memory",
+        "strided-copy",
+        "pattern-fill",
+    ];
+    for name in offered {
+        assert!(run.stderr.lines().any(|line| line == format!("{name}/1")), "{run}");
+    }
+}
+
 #[test]
 fn the_cuda_plugin_runs_a_kernel_over_the_simulator() {
     assert_runs_over(Driver::cuda(), "cuda", "sm_75/main.ptx");

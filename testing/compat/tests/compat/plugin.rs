@@ -6,13 +6,13 @@ use std::path::Path;
 use tenon_runtime::{Device, Module, Ptr, Runtime, Shape, status};
 use tenon_test_support::Run;
 
-use crate::frozen::{KERNEL, PLUGIN_1_0, PLUGIN_1_1};
+use crate::frozen::{KERNEL, PLUGIN_1_0, PLUGIN_1_1, PLUGIN_1_2};
 use crate::{json, tenon};
 
 type Affine = (Ptr<u32>, Ptr<u32>, u32, u32, u64);
 
-fn plugins() -> [(&'static str, &'static Path); 2] {
-    [("1.0", &PLUGIN_1_0), ("1.1", &PLUGIN_1_1)]
+fn plugins() -> [(&'static str, &'static Path); 3] {
+    [("1.0", &PLUGIN_1_0), ("1.1", &PLUGIN_1_1), ("1.2", &PLUGIN_1_2)]
 }
 
 fn device_and_module(version: &str, plugin: &Path) -> (Device, Module) {

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 
 use tenon_test_support::{Run, cdylib, stage};
 
-use crate::frozen::{BUILT, KERNEL, PLUGIN_1_0, PLUGIN_1_1, build, cc, path, up_to};
+use crate::frozen::{BUILT, KERNEL, PLUGIN_1_0, PLUGIN_1_1, PLUGIN_1_2, build, cc, path, up_to};
 use crate::{assert_computed, unconfigured};
 
 static PROGRAM_1_0: LazyLock<PathBuf> = LazyLock::new(|| program("1.0"));
 static PROGRAM_1_1: LazyLock<PathBuf> = LazyLock::new(|| program("1.1"));
+static PROGRAM_1_2: LazyLock<PathBuf> = LazyLock::new(|| program("1.2"));
 
 /// Linked against a stand-in for the library of its version, so that it asks for that library's
 /// soname and symbol versions. It refers to every function, and all are bound when it starts.
@@ -47,13 +48,22 @@ fn assert_runs(program: &Path, name: &str, plugin: &Path) {
 
 #[test]
 fn each_runs_on_todays_cpu_plugin() {
-    assert_runs(&PROGRAM_1_0, "cpu", &cdylib("tenon-cpu"));
-    assert_runs(&PROGRAM_1_1, "cpu", &cdylib("tenon-cpu"));
+    for program in [&PROGRAM_1_0, &PROGRAM_1_1, &PROGRAM_1_2] {
+        assert_runs(program, "cpu", &cdylib("tenon-cpu"));
+    }
 }
 
 #[test]
 fn each_runs_on_the_frozen_plugins_of_its_version_and_later() {
-    assert_runs(&PROGRAM_1_0, "frozen", &PLUGIN_1_0);
-    assert_runs(&PROGRAM_1_0, "frozen", &PLUGIN_1_1);
-    assert_runs(&PROGRAM_1_1, "frozen", &PLUGIN_1_1);
+    let plugins = [&PLUGIN_1_0, &PLUGIN_1_1, &PLUGIN_1_2];
+    for (minor, program) in [&PROGRAM_1_0, &PROGRAM_1_1, &PROGRAM_1_2].into_iter().enumerate() {
+        for plugin in &plugins[minor..] {
+            assert_runs(program, "frozen", plugin);
+        }
+    }
+}
+
+#[test]
+fn that_of_1_2_gets_the_fallbacks_on_the_oldest_plugin() {
+    assert_runs(&PROGRAM_1_2, "frozen", &PLUGIN_1_0);
 }

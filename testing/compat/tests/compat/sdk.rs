@@ -16,6 +16,11 @@ mod frozen_1_1 {
     include!("../../frozen/1.1/sdk.rs");
 }
 
+#[allow(warnings, clippy::all)]
+mod frozen_1_2 {
+    include!("../../frozen/1.2/sdk.rs");
+}
+
 fn assert_agrees_on<P: Platform>(version: &str) {
     // SAFETY: the SDK makes both from the same type.
     let runtime = unsafe { Runtime::with_built_in(&P::MANIFEST.to_string(), register::<P>) };
@@ -28,4 +33,5 @@ fn assert_agrees_on<P: Platform>(version: &str) {
 fn each_still_compiles_and_claims_no_later_version() {
     assert_agrees_on::<frozen_1_0::Absent>("1.0");
     assert_agrees_on::<frozen_1_1::Absent>("1.1");
+    assert_agrees_on::<frozen_1_2::Absent>("1.2");
 }
