@@ -42,6 +42,7 @@ fn each_call_into_a_plugin_is_printed_with_its_arguments_and_result() {
     let calls = trace("init_and_shutdown_are_counted", "1");
     let alloc = calls.lines().find(|line| line.starts_with("tenon: call: alpha: memory_alloc("));
     assert!(alloc.unwrap().contains("length=64, flags=0) -> OK, address=0x8"), "{calls}");
+    assert!(calls.contains(", index=0) -> OK, info={size="), "{calls}");
     assert!(trace("with_no_device_the_error_tells_of_each_plugin", "1").contains("-> NO_DRIVER"));
     assert_eq!(trace("init_and_shutdown_are_counted", "0"), "");
 }

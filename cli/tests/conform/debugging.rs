@@ -12,6 +12,7 @@ fn every_call_is_traced_with_its_arguments_and_result() {
         assert!(calls[0].starts_with("tenon_plugin_register(host=0x"), "{run}");
         assert!(calls[calls.len() - 1].starts_with("shutdown(instance=0x"), "{run}");
         assert_has(&run.stderr, ", kind=1, length=0, flags=0) -> OK, address=0x0\n");
+        assert_has(&run.stderr, ", index=0) -> OK, info={size=");
     }
 }
 

@@ -7,12 +7,16 @@
 //! A [`Record`] is plain data, so it can be made for every call, kept in shared memory, and
 //! formatted only if it is wanted.
 
+mod info;
+
 use std::ffi::{c_char, c_void};
 use std::fmt;
 
 use tenon_abi::{
     DeviceOptions, ENTRY_POINT, Error, KernelDesc, LaunchDesc, Status, parameter_names, status,
 };
+
+use info::Info;
 
 const MOST_ARGUMENTS: usize = 12;
 
@@ -28,6 +32,11 @@ mod kind {
     pub const OUT_U64: u8 = 8;
     pub const OUT_I64: u8 = 9;
     pub const OUT_HANDLE: u8 = 10;
+    pub const OUT_PLATFORM_INFO: u8 = 11;
+    pub const OUT_DEVICE_INFO: u8 = 12;
+    pub const OUT_MEMORY_INFO: u8 = 13;
+    pub const OUT_KERNEL_INFO: u8 = 14;
+    pub const OUT_POOL_STATS: u8 = 15;
 }
 
 /// A call, with its result once it has returned.
@@ -40,6 +49,8 @@ pub struct Record {
     fields: [u64; 9],
     /// The start of the one name that a slot may take, and that name's length.
     text: ([u8; 48], usize),
+    /// The one struct that a slot may fill.
+    info: Info,
     status: Status,
     returned: u8,
 }
@@ -49,7 +60,7 @@ impl Record {
     ///
     /// # Safety
     ///
-    /// Each name ends in a NUL, and each description is as long as it states.
+    /// Each name ends in a NUL, and each sized struct is as long as it states.
     pub unsafe fn new(slot: &str, arguments: impl Arguments) -> Self {
         let mut record = Self {
             slot: cut(slot.as_bytes()),
@@ -57,6 +68,7 @@ impl Record {
             words: [0; MOST_ARGUMENTS],
             fields: [0; 9],
             text: ([0; 48], 0),
+            info: Info::EMPTY,
             status: status::OK,
             returned: 0,
         };
@@ -65,7 +77,7 @@ impl Record {
         record
     }
 
-    /// Notes the result, and after a success the numbers and handles that the call gave.
+    /// Notes the result, and after a success the numbers, handles and struct that the call gave.
     ///
     /// # Safety
     ///
@@ -76,9 +88,13 @@ impl Record {
             if kind >= kind::OUT_U32 && status == status::OK && *word != 0 {
                 let output = std::ptr::with_exposed_provenance::<u64>(*word as usize);
                 // SAFETY: the caller vouches for the output, whose type `kind` tells.
-                *word = unsafe {
-                    if kind == kind::OUT_U32 { (*output.cast::<u32>()).into() } else { *output }
-                };
+                unsafe {
+                    match kind {
+                        kind::OUT_U32 => *word = (*output.cast::<u32>()).into(),
+                        kind::OUT_PLATFORM_INFO.. => self.info.note_contents(output.cast()),
+                        _ => *word = *output,
+                    }
+                }
             }
         }
     }
@@ -113,6 +129,7 @@ impl Record {
                 "{{flags={flags}, grid={a}x{b}x{c}, block={d}x{e}x{g}, shared_size={h}, args_size={i}}}"
             ),
             kind::OUT_I64 => write!(f, "{}", word as i64),
+            kind @ kind::OUT_PLATFORM_INFO.. => self.info.write(f, kind),
             _ if matches!(name, "to" | "from" | "address") => write!(f, "{word:#x}"),
             _ => write!(f, "{word}"),
         }
@@ -182,7 +199,12 @@ fn is<T: 'static, U: 'static>() -> bool {
 }
 
 impl<T: 'static> Argument for *mut T {
-    unsafe fn note(self, _: &mut Record) -> (u8, u64) {
+    unsafe fn note(self, record: &mut Record) -> (u8, u64) {
+        if let Some(kind) = info::kind_of::<T>().filter(|_| !self.is_null()) {
+            // SAFETY: the caller vouches for each sized struct.
+            unsafe { record.info.note_capacity(self.cast()) };
+            return (kind, self.expose_provenance() as u64);
+        }
         let kind = match () {
             () if is::<T, u32>() => kind::OUT_U32,
             () if is::<T, u64>() => kind::OUT_U64,
@@ -303,7 +325,7 @@ tuples!([] 0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H);
 mod tests {
     use std::ptr::{null_mut, without_provenance_mut};
 
-    use tenon_abi::{Device, Kernel, Module, Stream};
+    use tenon_abi::{Device, DeviceInfo, Kernel, Module, PoolStats, Stream};
 
     use super::*;
 
@@ -343,6 +365,34 @@ mod tests {
         assert!(launch(&desc).contains("stream=null, kernel=null, desc={flags=0, grid=2x3x4, "));
         desc.size = 8;
         assert!(launch(&desc).contains("desc=0x"));
+    }
+
+    #[test]
+    fn a_struct_is_shown_as_far_as_it_was_filled_and_had_room() {
+        let call = |capacity, size| {
+            let mut stats = PoolStats { size: capacity, ..PoolStats::default() };
+            let stats = &raw mut stats;
+            // SAFETY: the struct is at least as long as its capacity.
+            unsafe {
+                let mut record = Record::new("pool_stats", (DEVICE, stats));
+                *stats = PoolStats { size, limit: 4, streams: 2, ..*stats };
+                record.finish(status::OK);
+                record.to_string()
+            }
+        };
+        let start = "pool_stats(device=0xd0) -> OK, stats=";
+        assert_eq!(call(32, 12), format!("{start}{{size=12, limit=4, streams=2}}"));
+        assert_eq!(call(8, 999), format!("{start}{{size=999, limit=4}}"));
+    }
+
+    #[test]
+    fn a_devices_text_is_escaped_and_needs_no_terminator() {
+        let mut info = DeviceInfo { max_block: [4, 5, 6], ..DeviceInfo::default() };
+        (info.uuid[0], info.pci_address, info.name[0]) = (0xab, [b'p' as _; 32], b'\n' as _);
+        let line = line("device_info", (DEVICE, 0_u32, &raw mut info), Some(status::OK));
+        let (zeros, text) = ("0".repeat(30), "p".repeat(32));
+        let end = format!(r#"uuid=ab{zeros}, pci_address="{text}", architecture="", name="\n""#);
+        assert!(line.contains("max_block=4x5x6, ") && line.contains(&end), "{line}");
     }
 
     #[test]
