@@ -43,10 +43,15 @@ cases! { stream_pool:
     a_newcomer_does_not_take_a_waiters_stream
     a_slow_driver_holds_up_no_other_call
     a_failed_creation_takes_no_lease
+    a_failed_creation_leaves_its_place_to_a_blocking_call_that_waits
+    a_blocking_call_that_is_woken_in_vain_waits_again
     a_failing_query_ends_the_wait
     blocking_calls_need_no_lease
     destroying_waits_for_leased_and_released_streams
     a_blocking_call_whose_wait_fails_ends_only_with_its_work
+    a_later_wait_that_succeeds_needs_no_query
+    a_query_that_fails_is_not_believed
+    work_that_was_queued_in_part_is_waited_for
     destroying_outlasts_a_wait_that_fails
     a_blocking_call_aborts_if_the_driver_never_answers
     a_dead_driver_fails_a_blocking_call_and_its_streams_are_not_destroyed

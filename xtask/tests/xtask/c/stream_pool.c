@@ -1,15 +1,41 @@
 // Tests of tenon/stream_pool.h, over streams that are busy for as long as a test says.
 
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/select.h>
+
+// The pool's sleeps are counted, so that a test knows when a thread is waiting and for how long it
+// has polled. With `skips_pauses`, its pauses take no time.
+static atomic_int waits, paused_microseconds, skips_pauses;
+
+static int counted_wait(pthread_cond_t *condition, pthread_mutex_t *lock) {
+    waits++;
+    return pthread_cond_wait(condition, lock);
+}
+
+static int counted_pause(struct timeval *time) {
+    paused_microseconds += (int)(time->tv_sec * 1000000 + time->tv_usec);
+    return skips_pauses ? 0 : select(0, NULL, NULL, NULL, time);
+}
+
+#undef pthread_cond_wait
+#undef select
+#define pthread_cond_wait counted_wait
+#define select(count, reads, writes, errors, time) counted_pause(time)
 #include <tenon/stream_pool.h>
 
 #include "expect.h"
 
 struct tenon_stream {
     atomic_int busy, holders, query_status, sync_status, resets;
+    atomic_int failing_syncs; // If not 0, `sync_status` is cleared after so many.
 };
+
+// A status that the pool does not know is a failure like any other.
+static const tenon_status failures[] = {TENON_FAILED, -1, TENON_DEVICE_LOST + 1};
+enum { FAILURES = sizeof failures / sizeof *failures };
 
 static tenon_stream_pool pool;
 static atomic_int alive, synced, create_status, hold_create, queries, reset_status;
@@ -18,8 +44,10 @@ static tenon_status create(tenon_device *device, tenon_stream **stream, tenon_er
     (void)device;
     while (hold_create)
         sched_yield();
-    if (create_status)
-        return tenon_fail(error, create_status, "the driver said no");
+    // Only the next one fails.
+    tenon_status status = atomic_exchange(&create_status, TENON_OK);
+    if (status)
+        return tenon_fail(error, status, "the driver said no");
     *stream = calloc(1, sizeof **stream);
     alive++;
     return TENON_OK;
@@ -47,11 +75,14 @@ static tenon_status query(tenon_device *device, tenon_stream *stream, uint32_t *
 static tenon_status finish(tenon_device *device, tenon_stream *stream, tenon_error *error) {
     (void)device, (void)error;
     // A wait that fails takes no effect.
-    if (stream->sync_status)
-        return stream->sync_status;
+    tenon_status status = stream->sync_status;
+    if (stream->failing_syncs && --stream->failing_syncs == 0)
+        stream->sync_status = TENON_OK;
+    if (status)
+        return status;
     stream->busy = 0;
     synced++;
-    return stream->query_status;
+    return stream->query_status == TENON_DEVICE_LOST ? TENON_DEVICE_LOST : TENON_OK;
 }
 
 static const tenon_stream_ops ops = {create, destroy, query, finish};
@@ -80,6 +111,17 @@ static tenon_status try_acquire(uint32_t flags) {
 static void release(tenon_stream *stream, int busy) {
     stream->busy = busy;
     EXPECT(tenon_stream_pool_release(&pool, stream) == TENON_OK);
+}
+
+// The stream of a blocking call.
+static tenon_stream *begin(void) {
+    tenon_stream *queue;
+    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    return queue;
+}
+
+static tenon_status end(tenon_stream *queue, tenon_status queued) {
+    return tenon_stream_pool_end(&pool, NULL, queue, queued, NULL);
 }
 
 static pthread_t spawn(void *(*run)(void *)) {
@@ -177,18 +219,61 @@ static void a_slow_driver_holds_up_no_other_call(void) {
 
 static void a_failed_creation_takes_no_lease(void) {
     open_pool(1);
-    create_status = TENON_OUT_OF_MEMORY;
-    EXPECT(try_acquire(0) == TENON_OUT_OF_MEMORY && stats().leased == 0 && stats().streams == 0);
-    create_status = TENON_OK;
+    for (int i = 0; i < 2 * FAILURES; i++) {
+        create_status = failures[i / 2];
+        EXPECT(try_acquire(i % 2 ? TENON_ACQUIRE_NO_WAIT : 0) == failures[i / 2]);
+        EXPECT(stats().leased == 0 && stats().streams == 0);
+    }
     acquire();
+}
+
+// Gives the stream of a blocking call, or null if there is none.
+static void *beginner(void *unused) {
+    tenon_stream *queue;
+    return tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK ? queue : unused;
+}
+
+static void await_waits(int count) {
+    while (waits < count)
+        sched_yield();
+}
+
+static void a_failed_creation_leaves_its_place_to_a_blocking_call_that_waits(void) {
+    open_pool(1);
+    begin();
+    hold_create = 1;
+    create_status = TENON_OUT_OF_MEMORY;
+    pthread_t failing = spawn(beginner);
+    while (stats().blocking_streams < 2)
+        sched_yield();
+    pthread_t waiter = spawn(beginner);
+    await_waits(1);
+    hold_create = 0;
+    EXPECT(!join(failing) && join(waiter));
+}
+
+static void a_blocking_call_that_is_woken_in_vain_waits_again(void) {
+    open_pool(1);
+    begin();
+    tenon_stream *last = begin();
+    pthread_t waiter = spawn(beginner);
+    await_waits(1);
+    // This wakes every waiter, and frees no stream for a blocking call.
+    create_status = TENON_FAILED;
+    EXPECT(try_acquire(0) == TENON_FAILED);
+    while (waits < 2 && alive == 2)
+        sched_yield();
+    EXPECT(alive == 2 && end(last, TENON_OK) == TENON_OK && join(waiter) == last);
 }
 
 static void a_failing_query_ends_the_wait(void) {
     open_pool(1);
     tenon_stream *stream = acquire();
     release(stream, 1);
-    stream->query_status = TENON_FAILED;
-    EXPECT(try_acquire(0) == TENON_FAILED && stats().leased == 0 && stats().draining == 1);
+    for (int i = 0; i < FAILURES; i++) {
+        stream->query_status = failures[i];
+        EXPECT(try_acquire(0) == failures[i] && stats().leased == 0 && stats().draining == 1);
+    }
     stream->query_status = TENON_DEVICE_LOST;
     EXPECT(acquire() == stream);
     EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_DEVICE_LOST && alive == 0);
@@ -213,17 +298,46 @@ static void destroying_waits_for_leased_and_released_streams(void) {
 
 static void a_blocking_call_whose_wait_fails_ends_only_with_its_work(void) {
     open_pool(1);
-    tenon_stream *queue;
-    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
-    queue->busy = 5;
-    queue->sync_status = TENON_FAILED;
-    EXPECT(tenon_stream_pool_end(&pool, NULL, queue, TENON_OK, NULL) == TENON_FAILED);
-    EXPECT(!queue->busy);
-
-    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    for (int i = 0; i < FAILURES; i++) {
+        tenon_stream *queue = begin();
+        queue->busy = 5;
+        queue->sync_status = failures[i];
+        EXPECT(end(queue, TENON_OK) == failures[i] && !queue->busy);
+    }
+    tenon_stream *queue = begin();
     queue->busy = 1;
     queue->query_status = TENON_DEVICE_LOST;
-    EXPECT(tenon_stream_pool_end(&pool, NULL, queue, TENON_OK, NULL) == TENON_DEVICE_LOST);
+    EXPECT(end(queue, TENON_OK) == TENON_DEVICE_LOST);
+}
+
+static void a_later_wait_that_succeeds_needs_no_query(void) {
+    open_pool(1);
+    for (int i = 0; i < FAILURES; i++) {
+        tenon_stream *queue = begin();
+        queue->busy = 1;
+        queue->sync_status = queue->query_status = failures[i];
+        queue->failing_syncs = 4;
+        EXPECT(end(queue, TENON_OK) == failures[i] && !queue->busy);
+    }
+}
+
+static void a_query_that_fails_is_not_believed(void) {
+    open_pool(1);
+    for (int i = 0; i < FAILURES; i++) {
+        // The stream is not busy, so each query says "done" as it fails.
+        tenon_stream *queue = begin();
+        queue->sync_status = queue->query_status = failures[i];
+        queue->failing_syncs = 4;
+        EXPECT(end(queue, TENON_OK) == failures[i] && synced == i + 1);
+    }
+}
+
+static void work_that_was_queued_in_part_is_waited_for(void) {
+    open_pool(1);
+    tenon_stream *queue = begin();
+    queue->busy = 5;
+    queue->sync_status = TENON_FAILED;
+    EXPECT(end(queue, TENON_OUT_OF_MEMORY) == TENON_OUT_OF_MEMORY && !queue->busy);
 }
 
 static void destroying_outlasts_a_wait_that_fails(void) {
@@ -234,27 +348,34 @@ static void destroying_outlasts_a_wait_that_fails(void) {
     EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_FAILED && alive == 0);
 }
 
+static int has_paused_for_about_5_s(void) {
+    return paused_microseconds > 4000000 && paused_microseconds < 6000000;
+}
+
 static void a_dead_driver_fails_a_blocking_call_and_its_streams_are_not_destroyed(void) {
-    open_pool(1);
-    tenon_stream *leased = acquire(), *queue;
-    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    open_pool(2);
+    skips_pauses = 1;
+    tenon_stream *leased = acquire(), *queue = begin();
     queue->sync_status = queue->query_status = TENON_FAILED;
-    EXPECT(tenon_stream_pool_end(&pool, NULL, queue, TENON_BAD_DRIVER, NULL) == TENON_BAD_DRIVER);
+    EXPECT(end(queue, TENON_BAD_DRIVER) == TENON_BAD_DRIVER);
+    // A later stream that does answer says nothing about this one.
+    acquire();
     leased->sync_status = leased->query_status = TENON_FAILED;
-    EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_WOULD_BLOCK && alive == 2);
+    EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_WOULD_BLOCK && alive == 3);
+    EXPECT(has_paused_for_about_5_s());
 }
 
 static void succeed(int signal_number) {
-    _Exit(signal_number == SIGABRT ? 0 : 1);
+    _Exit(signal_number == SIGABRT && has_paused_for_about_5_s() ? 0 : 1);
 }
 
 static void a_blocking_call_aborts_if_the_driver_never_answers(void) {
     open_pool(1);
-    tenon_stream *queue;
-    EXPECT(tenon_stream_pool_begin(&pool, NULL, &queue, NULL) == TENON_OK);
+    skips_pauses = 1;
+    tenon_stream *queue = begin();
     queue->sync_status = queue->query_status = TENON_FAILED;
     signal(SIGABRT, succeed);
-    tenon_stream_pool_end(&pool, NULL, queue, TENON_OK, NULL);
+    end(queue, TENON_OK);
     _Exit(1);
 }
 
@@ -324,9 +445,9 @@ static void the_counters_stay_true_under_contention(void) {
         threads[i] = spawn(contend);
     for (int i = 0; i < 6; i++)
         join(threads[i]);
-    tenon_pool_stats end = stats();
-    EXPECT(end.leased == 0 && end.idle + end.draining == end.streams);
-    EXPECT(alive == (int)(end.streams + end.blocking_streams));
+    tenon_pool_stats last = stats();
+    EXPECT(last.leased == 0 && last.idle + last.draining == last.streams);
+    EXPECT(alive == (int)(last.streams + last.blocking_streams));
     EXPECT(tenon_stream_pool_destroy(&pool, NULL) == TENON_OK && alive == 0);
 }
 
@@ -338,10 +459,15 @@ int main(int argc, char **argv) {
     CASE(a_newcomer_does_not_take_a_waiters_stream);
     CASE(a_slow_driver_holds_up_no_other_call);
     CASE(a_failed_creation_takes_no_lease);
+    CASE(a_failed_creation_leaves_its_place_to_a_blocking_call_that_waits);
+    CASE(a_blocking_call_that_is_woken_in_vain_waits_again);
     CASE(a_failing_query_ends_the_wait);
     CASE(blocking_calls_need_no_lease);
     CASE(destroying_waits_for_leased_and_released_streams);
     CASE(a_blocking_call_whose_wait_fails_ends_only_with_its_work);
+    CASE(a_later_wait_that_succeeds_needs_no_query);
+    CASE(a_query_that_fails_is_not_believed);
+    CASE(work_that_was_queued_in_part_is_waited_for);
     CASE(destroying_outlasts_a_wait_that_fails);
     CASE(a_blocking_call_aborts_if_the_driver_never_answers);
     CASE(a_dead_driver_fails_a_blocking_call_and_its_streams_are_not_destroyed);
