@@ -25,7 +25,8 @@ fn sources() -> impl Iterator<Item = PathBuf> {
 }
 
 pub fn faults() -> BTreeSet<Fault> {
-    let text: String = sources().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let files = sources().chain([folder().join("broken.h")]);
+    let text: String = files.map(|path| fs::read_to_string(path).unwrap()).collect();
     let fault = |rest: &str| {
         let quoted: Vec<_> = rest.splitn(5, '"').collect();
         Fault { check: quoted[1].into(), name: quoted[3].into() }
