@@ -36,6 +36,14 @@ bool is_called(const char *name);
 #define UNPINNED                                                                                   \
     (FAULT("stream.query", "says-done-without-live-pinned") || SERIAL || is_called("unpinned"))
 
+// The kit makes only a driverless plugin short of resources.
+#define IGNORES_SHORT_WRITES FAULT("init.short-of-resources", "ignores-a-short-write")
+#define KEEPS_FILE_ON_FAILURE FAULT("init.short-of-resources", "keeps-the-file-of-a-failed-load")
+#define TRUSTS_MALLOC FAULT("init.short-of-resources", "trusts-malloc")
+#define DRIVERLESS                                                                                 \
+    (IGNORES_SHORT_WRITES || KEEPS_FILE_ON_FAILURE || TRUSTS_MALLOC ||                             \
+     FAULT("init.works-after-fork", "claims-to-be-driverless"))
+
 // What a device must free when it closes. It comes first in each such struct.
 typedef struct object {
     struct object *next;

@@ -1,6 +1,7 @@
 // Images and modules.
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
 
@@ -62,14 +63,34 @@ tenon_status slot_image_check(tenon_instance *instance, uint32_t index, const vo
     return check(image, length, error);
 }
 
+// Gives a path to the module's file, which it moves until no library is known by that path.
+static void unused_path(tenon_module *module, char path[32]) {
+    for (;;) {
+        snprintf(path, 32, "/proc/self/fd/%d", module->file);
+        if (FAULT("image.two-modules", "reuses-the-path-of-a-loaded-image") ||
+            FAULT("image.two-modules", "takes-it-that-dlclose-unmaps"))
+            return;
+        void *earlier = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+        if (!earlier)
+            return;
+        dlclose(earlier);
+        int moved = fcntl(module->file, F_DUPFD_CLOEXEC, module->file + 1);
+        close(module->file);
+        module->file = moved;
+    }
+}
+
 static void *library_of(tenon_module *module) {
     char path[32];
     if (module->library)
         return module->library;
     module->file = memfd_create("broken", MFD_CLOEXEC);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", module->file);
-    if (write(module->file, module->image, module->length) == (ssize_t)module->length)
+    unused_path(module, path);
+    ssize_t written = write(module->file, module->image, module->length);
+    if (written == (ssize_t)module->length || (IGNORES_SHORT_WRITES && written > 0))
         module->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (KEEPS_FILE_ON_FAILURE && !module->library)
+        module->file = -1;
     // The next load then has the same path, under which `dlopen` finds this library.
     if (FAULT("image.two-modules", "reuses-the-path-of-a-loaded-image"))
         close(module->file), module->file = -1;
@@ -128,10 +149,14 @@ static void *find(tenon_module *module, const char *name, uint64_t *size) {
 
 const tenon_cpu_kernel *find_kernel(tenon_module *module, const char *name) {
     bool is_short = FAULT("image.long-kernel-names", "builds-symbols-in-512-bytes");
-    char symbol[is_short ? 512 : sizeof "tenon_grid1_" + strlen(name)];
-    uint64_t size;
-    snprintf(symbol, sizeof symbol, "tenon_grid1_%s", name);
-    return find(module, symbol, &size);
+    uint64_t size = is_short ? 512 : sizeof "tenon_grid1_" + strlen(name);
+    char *symbol = malloc(size);
+    if (!symbol && !TRUSTS_MALLOC)
+        return NULL;
+    snprintf(symbol, size, "tenon_grid1_%s", name);
+    const tenon_cpu_kernel *kernel = find(module, symbol, &size);
+    free(symbol);
+    return kernel;
 }
 
 tenon_status slot_global_find(tenon_device *device, tenon_module *module, const char *name,

@@ -110,7 +110,7 @@ tenon_status slot_platform_info(tenon_instance *instance, tenon_platform_info *i
     tenon_platform_info ours = {.size = sizeof ours, .driver = "none"};
     if (FAULT("ver.keeps-no-pointer", "keeps-the-services"))
         instance->lent->log(instance->lent->context, TENON_LOG_DEBUG, "asked for the driver");
-    if (FAULT("init.works-after-fork", "claims-to-be-driverless"))
+    if (DRIVERLESS)
         ours.flags = TENON_PLATFORM_DRIVERLESS;
     if (FAULT("ver.short-structs", "ignores-the-capacity"))
         return *info = ours, TENON_OK;

@@ -42,10 +42,13 @@ fn build_for_cpu(kernels: &Path, folder: &Path) -> Fallible {
     fs::create_dir_all(folder)?;
     let compiler =
         cc::Build::new().opt_level(2).debug(false).include(kernels).try_get_compiler()?;
-    for part in PARTS {
+    let plain = PARTS.map(|part| (part, part, None));
+    for (name, part, option) in
+        [&plain[..], &[("nodelete", "second", Some("-Wl,-z,nodelete"))]].concat()
+    {
         let mut command = compiler.to_command();
-        command.args(["-shared", "-s"]).arg(kernels.join(part).with_extension("c"));
-        command.arg("-o").arg(folder.join(part).with_extension("so"));
+        command.args(["-shared", "-s"]).args(option).arg(kernels.join(part).with_extension("c"));
+        command.arg("-o").arg(folder.join(name).with_extension("so"));
         if !command.status().map_err(|error| format!("{command:?}: {error}"))?.success() {
             return Err(format!("{command:?} failed").into());
         }

@@ -11,7 +11,7 @@ use super::guard::Guarded;
 use super::work::{noise, some_work};
 use crate::check::{Check, Checked, Stop};
 use crate::kernels::calls::{self, Invocation, SECOND_STORE_ADDS};
-use crate::kernels::{BUILT_IN, ImageSet, Part};
+use crate::kernels::{BUILT_IN, ImageSet, NODELETE_SECOND, Part};
 use crate::subject::{Device, Module, Shape, Subject};
 
 checks! {
@@ -38,7 +38,7 @@ checks! {
 const ELF: &[u8] = b"\x7fELF";
 
 /// Runs the module's `kit_store`, which tells which module it is.
-fn expect_stores(device: &Device, module: &Module, adds: u32, what: &str) -> Checked {
+pub(super) fn expect_stores(device: &Device, module: &Module, adds: u32, what: &str) -> Checked {
     let out = device.buffer(&[0; 4])?;
     expect_ok(
         module.run(Shape::ONE, &calls::store(out.address, 42)),
@@ -184,7 +184,30 @@ fn two_modules(plugin: &Subject) -> Checked {
     expect_stores(&device, &second, SECOND_STORE_ADDS, "after the other module was unloaded")?;
     // A loader that caches by a path or a handle that is reused gives the old module here.
     drop(second);
-    expect_stores(&device, &device.load(Part::Main)?, 0, "of a module loaded after an unload")
+    expect_stores(&device, &device.load(Part::Main)?, 0, "of a module loaded after an unload")?;
+    after_images_that_stay_mapped(&device)
+}
+
+/// `dlclose` leaves many C++ images loaded, and `dlopen` then still knows them by their paths.
+fn after_images_that_stay_mapped(device: &Device) -> Checked {
+    let instance = device.instance();
+    // A plugin need not take such an image, or any of the host's.
+    if instance.best_images().is_none_or(|set| set.target != "cpu")
+        || instance.image_check(instance.index(), NODELETE_SECOND).is_err()
+    {
+        return Ok(());
+    }
+    // Each round takes another path out of use.
+    for _ in 0..4 {
+        let what = "of an image that was linked with -z nodelete";
+        let staying = device.load_with(NODELETE_SECOND, 0);
+        let staying = expect_ok(staying, format_args!("module_load {what}"))?;
+        expect_stores(device, &staying, SECOND_STORE_ADDS, what)?;
+        drop(staying);
+        let what = "of a module loaded after the unload of an image that stays mapped";
+        expect_stores(device, &device.load(Part::Main)?, 0, what)?;
+    }
+    Ok(())
 }
 
 fn unknown_names(plugin: &Subject) -> Checked {

@@ -38,6 +38,7 @@ mod process;
 mod queues;
 mod shapes;
 mod short_pass;
+mod shortage;
 mod sizes;
 mod stream;
 mod structs;
@@ -59,6 +60,7 @@ const MODULES: &[&[Check]] = &[
     extension::leaks::CHECKS,
     host_state::CHECKS,
     process::CHECKS,
+    shortage::CHECKS,
     pool::CHECKS,
     stream::CHECKS,
     combinations::CHECKS,

@@ -70,7 +70,7 @@ fn works_after_fork(plugin: &Subject) -> Checked {
     let (kit, bytes) = (if_kernels(&device, device.kit())?, noise(seed, 64));
     let inherited = device.buffer(&bytes)?;
     round_trip(&device, kit.as_ref(), seed)?;
-    in_a_child(|| {
+    in_a_child("work in a forked child", || {
         expect_bytes(&inherited.read()?, &bytes, "that the child inherited")?;
         round_trip(&device, kit.as_ref(), seed)?;
         some_work(&device, seed)
@@ -78,7 +78,8 @@ fn works_after_fork(plugin: &Subject) -> Checked {
     round_trip(&device, kit.as_ref(), seed)
 }
 
-fn in_a_child(body: impl FnOnce() -> Checked) -> Checked {
+/// Runs `body` in a forked child. If that dies, `what` is what should have finished.
+pub(super) fn in_a_child(what: &str, body: impl FnOnce() -> Checked) -> Checked {
     let failed = |error: io::Error| Stop::broken("the kit to be able to fork", error);
     let (mut reader, writer) = io::pipe().map_err(failed)?;
     // SAFETY: the kit has no other thread now, and the plugin's threads are what is being tested.
@@ -98,6 +99,9 @@ fn in_a_child(body: impl FnOnce() -> Checked) -> Checked {
     unsafe { libc::waitpid(child, &mut status, 0) };
     serde_json::from_slice(&answer).unwrap_or_else(|_| {
         let end = ExitStatus::from_raw(status);
-        Err(Stop::broken("work in a forked child to finish", format_args!("its end, with {end}")))
+        Err(Stop::broken(
+            format_args!("{what} to finish"),
+            format_args!("the child's end, with {end}"),
+        ))
     })
 }

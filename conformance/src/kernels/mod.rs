@@ -87,6 +87,10 @@ struct Aligned<T>(T);
 
 pub(crate) static BUILT_IN: &[ImageSet] = include!(concat!(env!("OUT_DIR"), "/images.rs"));
 
+/// The CPU's second image, linked so that `dlclose` leaves it mapped.
+pub(crate) static NODELETE_SECOND: &[u8] =
+    &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/cpu/nodelete.so"))).0;
+
 #[cfg(test)]
 mod tests {
     use super::*;

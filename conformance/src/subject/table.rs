@@ -10,7 +10,7 @@ use tenon_abi::{Error, Host, Plugin, RegisterFn, Status, Version};
 use tenon_loader::text;
 use tenon_loader::trace::{Arguments, Slot};
 
-use super::Notes;
+use super::{Notes, limit};
 use crate::check::{Checked, Setup, Stop};
 use crate::trace::traced;
 
@@ -120,7 +120,7 @@ impl Table {
     {
         // SAFETY: the caller makes the same promise.
         self.invoke(name, &mut |error| unsafe {
-            traced(name, arguments, || slot.call(arguments, error))
+            traced(name, arguments, || limit::apply(|| slot.call(arguments, error)))
         })
     }
 

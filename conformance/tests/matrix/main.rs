@@ -113,8 +113,8 @@ fn with_outcome<'r>(report: &'r serde_json::Value, outcome: &str) -> Vec<&'r str
 fn the_plugin_that_the_faults_are_put_into_conforms() {
     let report = conform(&plugin_called("threaded"), &[]);
     assert_eq!(report["verdict"], "conformant", "{report:#}");
-    assert_eq!(with_outcome(&report, "skip"), ["init.works-after-fork"]);
-    assert_eq!(with_outcome(&report, "pass").len(), checks::all().count() - 1);
+    assert_eq!(with_outcome(&report, "skip"), ["init.works-after-fork", "init.short-of-resources"]);
+    assert_eq!(with_outcome(&report, "pass").len(), checks::all().count() - 2);
 }
 
 // Rule: STREAM-05
@@ -126,6 +126,7 @@ fn a_synchronous_plugin_with_small_limits_and_no_capability_conforms() {
         "init.extensions-stay-flat",
         "init.close-frees-managed",
         "init.works-after-fork",
+        "init.short-of-resources",
         "mem.live-pinned",
         "mem.host-pointers",
         "image.globals",

@@ -50,6 +50,12 @@ fn a_cache_that_fills_slowly_is_no_leak() {
 }
 
 #[test]
+fn a_plugin_that_tests_its_system_calls_survives_a_shortage() {
+    let report = passes("claims-to-be-driverless", &["--filter=init.short-of-resources"]);
+    assert_eq!(with_outcome(&report, "pass"), ["init.short-of-resources"]);
+}
+
+#[test]
 fn a_device_that_declines_or_has_no_kernels_is_reported_and_fails_nothing() {
     let report = passes("four-devices", &["--filter=ver.every-device", "--strict"]);
     let devices = report["devices"].as_array().unwrap();

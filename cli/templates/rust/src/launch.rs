@@ -1,6 +1,6 @@
 //! Kernels and launches. The SDK has checked each launch against the device's limits.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::mem::{MaybeUninit, transmute};
 
 use tenon_sdk::{Error, Kernels, Launch, Result, Signature, status};
@@ -61,8 +61,7 @@ impl Kernels for Device {
             signature.expect_layout((0..count).map(|index| (8 * index, 8)))?;
             return Ok(Kernel::Function(function.as_ptr() as usize));
         }
-        let symbol = CString::new([b"tenon_grid1_", name.to_bytes()].concat()).ok();
-        let found = symbol.and_then(|symbol| module.symbol(&symbol)).ok_or_else(missing)?;
+        let found = module.symbol(&grid_symbol(name)?).ok_or_else(missing)?;
         // SAFETY: the format says what such a symbol holds.
         let GridKernel { run, params } = unsafe { found.cast().read() };
         // SAFETY: the list is read only as far as the zeros that end it.
@@ -84,6 +83,17 @@ impl Kernels for Device {
         }
         Ok(())
     }
+}
+
+/// The symbol of a `cpu-grid` kernel. `concat` would abort if the heap had no room (INIT-13).
+fn grid_symbol(name: &CStr) -> Result<CString> {
+    let (prefix, name) = (b"tenon_grid1_", name.to_bytes_with_nul());
+    let mut symbol = Vec::new();
+    symbol
+        .try_reserve_exact(prefix.len() + name.len())
+        .map_err(|error| Error::new(status::OUT_OF_MEMORY, error))?;
+    symbol.extend(prefix.iter().chain(name));
+    CString::from_vec_with_nul(symbol).map_err(|error| Error::new(status::FAILED, error))
 }
 
 unsafe fn run_grid(run: Run, launch: &Launch<'_>) {

@@ -25,7 +25,8 @@ fn report(conform: &mut Command) -> Value {
 }
 
 /// The checks of what the plugin does not claim.
-const SKIPPED: [&str; 3] = ["init.works-after-fork", "mem.host-pointers", "launch.fault"];
+const SKIPPED: [&str; 4] =
+    ["init.works-after-fork", "init.short-of-resources", "mem.host-pointers", "launch.fault"];
 
 fn assert_conformant(gpu: EmulatedGpu, options: &[&str]) {
     let report = report(conform(gpu).args(options));

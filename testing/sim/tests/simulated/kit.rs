@@ -32,7 +32,9 @@ fn assert_conformant(driver: Driver, device: &str, skipped: &[&str]) {
     let simulator = driver.install();
     let run = simulator.apply(conform(driver.vendor).args(["--device", device])).run();
     let report = json(&run);
-    let skipped = [skipped, &["init.works-after-fork", "mem.host-pointers"]].concat();
+    let skipped =
+        [skipped, &["init.works-after-fork", "init.short-of-resources", "mem.host-pointers"]]
+            .concat();
     for check in report["checks"].as_array().unwrap() {
         let id = check["id"].as_str().unwrap();
         let expected = if skipped.contains(&id) { "skip" } else { "pass" };

@@ -13,7 +13,7 @@ fn assert_conforms(name: &str, driver: Driver, inapplicable: &[&str]) {
         match check["id"].as_str().unwrap() {
             // `libraries` holds the kit to its warning, with the vendor's library.
             "load.links-no-vendor-library" => {}
-            "init.works-after-fork" | "mem.host-pointers" => {}
+            "init.works-after-fork" | "init.short-of-resources" | "mem.host-pointers" => {}
             id if inapplicable.contains(&id) => {}
             _ => assert_eq!(check["outcome"], "pass", "{check:#}"),
         }
