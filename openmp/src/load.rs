@@ -15,7 +15,7 @@ use crate::library::{Library, Symbol};
 use crate::memory::{self, Access};
 use crate::once::{Once, lock};
 use crate::report::{fatal, warn};
-use crate::{exit, gpu, limits, ompt, policy};
+use crate::{exit, gpu, limits, ompt, policy, settings};
 
 /// Ends the name of a pointer through which device code reaches a variable of the host's.
 const REFERENCE_SUFFIX: &[u8] = b"_decl_tgt_ref_ptr";
@@ -135,6 +135,10 @@ impl Loaded {
             let address = match module.global(name) {
                 Ok((address, _)) if *role == Role::Indirect => memory::read_word(device, address)?,
                 Ok((address, length)) if length == *size as u64 => address,
+                // AddressSanitizer counts the red zone after a variable in the size of its symbol.
+                Ok((address, length)) if length > *size as u64 && settings::is_sanitized() => {
+                    address
+                }
                 Ok((_, length)) => {
                     let why = format!("{name:?} has {length} bytes there, {size} on the host");
                     unfit(library, device, &why)

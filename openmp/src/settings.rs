@@ -64,11 +64,15 @@ fn read() -> Settings {
     settings
 }
 
+/// Whether the program runs under AddressSanitizer.
+pub fn is_sanitized() -> bool {
+    // SAFETY: the name is terminated.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__asan_init".as_ptr()) }.is_null()
+}
+
 /// Whether the user has asked for that, or the program runs under valgrind or AddressSanitizer.
 fn is_debugging_memory() -> bool {
-    // SAFETY: the name is terminated.
-    let sanitized = !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__asan_init".as_ptr()) }.is_null();
-    sanitized
+    is_sanitized()
         || env::var_os("TENON_DEBUG_MEMORY").is_some_and(|value| !value.is_empty() && value != "0")
         || env::var_os("LD_PRELOAD").is_some_and(|it| it.to_string_lossy().contains("vgpreload"))
 }

@@ -8,7 +8,9 @@ use std::process::Command;
 use serde_json::Value;
 use tenon_test_support::{Finished, Run, command};
 
-use crate::toolchain::{assert_says, assert_terminated, lib, on_tenon, program, source};
+use crate::toolchain::{
+    assert_says, assert_terminated, clang, lib, on_tenon, once, program, source,
+};
 
 fn case(name: &str) -> Command {
     let mut command = on_tenon(&program(22, "faults.c"));
@@ -129,6 +131,20 @@ fn valgrind_finds_a_write_past_a_mapped_array_and_its_line() {
     let run = valgrind.arg("-q").arg(program(22, "faults.c")).arg("overrun").run().success();
     let line = format!("(faults.c:{})", line_of("The line that is blamed"));
     assert_says(&run, &["Invalid write of size 8", &line, "0 bytes after a block of size 800"]);
+}
+
+#[test]
+fn address_sanitizer_finds_a_write_past_a_mapped_array_and_its_line() {
+    // Clang would link its static runtime into the device's image too, which fails.
+    let options = ["-fsanitize=address", "-fno-sanitize-link-runtime", "-lasan"];
+    let program = once("sanitized", |output| clang(22, "faults.c").args(options).build(output));
+    let run = on_tenon(&program).arg("overrun").run().code(1);
+    let line = format!("faults.c:{}", line_of("The line that is blamed"));
+    assert_says(&run, &["heap-buffer-overflow", "WRITE of size 8", &line, "800-byte region"]);
+
+    // The sanitizer pads the image's variables, and has nothing to report of a correct program.
+    let run = on_tenon(&program).arg("partly_present_items_are_passed_over").run().success();
+    assert_eq!(run.stderr, "");
 }
 
 #[test]
