@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tenon_sim::EmulatedGpu;
+use tenon_sim::{Driver, EmulatedGpu};
 use tenon_test_support::{Cc, Finished, Run, stage, tools, workspace};
 
 use crate::toolchain::{Gpu, assert_says, gpu_program, isolated, lib, once, source};
@@ -110,7 +110,7 @@ fn nvidia_gets_the_launches_that_llvm_22_makes() {
             ("LIBOMPTARGET_HEAP_SIZE", "65536"),
         ],
     ];
-    for (name, launches) in [("gpu_shapes.c", 21), ("gpu_launches.cpp", 5)] {
+    for (name, launches) in [("gpu_shapes.c", 22), ("gpu_launches.cpp", 5)] {
         let program = gpu_program(19, Gpu::Nvidia, name);
         for settings in settings {
             let run = |runtime| recorded(&program, runtime).envs(settings.to_vec()).run().success();
@@ -150,6 +150,13 @@ fn a_steady_region_makes_one_driver_call_for_each_copy_its_launch_and_one_wait()
     let run = with_libraries(&program, &[ours(), folder.path().into()]).run().success();
     let expected = ["small: 8 calls", "large: 8 calls", "reduction: 5 calls"];
     assert_eq!(run.stdout, expected.map(|calls| format!("{calls}, 2 switches\n")).concat());
+}
+
+#[test]
+fn interop_and_the_routines_share_handles_and_memory_with_the_simulated_cuda_driver() {
+    let simulator = Driver::cuda().devices(&["sm_75", "sm_75"]).install();
+    let mut command = with_libraries(&gpu_program(19, Gpu::Nvidia, "gpu_driver.c"), &[ours()]);
+    assert_eq!(simulator.apply(&mut command).run().success().stderr, "");
 }
 
 fn devices_of_mixed_program(plugins: &str) -> Finished {

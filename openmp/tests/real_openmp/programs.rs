@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use tenon_test_support::{Cc, Finished, Run};
+use tenon_test_support::{Cc, Finished, Run, command};
 
 use crate::toolchain::{CLANGS, assert_says, assert_terminated, lib, on_tenon, program};
 
@@ -79,6 +79,21 @@ fn libomp_counts_the_devices_also_when_it_is_loaded_second() {
     let ours = lib().join("tenon/openmp/libomptarget.so");
     let run = case(22, "region").env("LD_PRELOAD", ours).run().success();
     assert_eq!(run.stdout, "device, data on 0 of 4\n");
+}
+
+/// No package has these two compilers' library, so clang 19's program is given their names for it.
+#[test]
+fn programs_that_need_the_library_of_llvm_20_or_21_find_ours() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["libomptarget.so.20.1", "libomptarget.so.21.1"] {
+        let renamed = folder.path().join("program");
+        let mut patchelf = command("patchelf");
+        patchelf.args(["--replace-needed", "libomptarget.so.19.1", name, "--output"]);
+        patchelf.arg(&renamed).arg(program(19, "policy.c")).run().success();
+        let run = on_tenon(&renamed).arg("region").env("LD_DEBUG", "libs").run().success();
+        assert_eq!(run.stdout, "device, data on 0 of 4\n");
+        assert_says(&run, &[&format!("tenon/openmp/{name}")]);
+    }
 }
 
 #[test]

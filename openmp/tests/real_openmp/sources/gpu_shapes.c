@@ -68,5 +68,9 @@ int main(void) {
         serial_parts(5);
         reduction(1000);
     }
+    /* These set the host's limits, and not a GPU's. */
+    omp_set_num_teams(2), omp_set_teams_thread_limit(16);
+    int count = 700;
+    LOOP()
     printf("%d devices\n", omp_get_num_devices());
 }
