@@ -44,7 +44,7 @@ lint:
 	shellcheck $$(git grep -n '^#!.*sh$$' | sed -n 's/:1:#!.*//p')
 
 # The public crates against what was released.
-semver: tools
+semver:
 	CARGO='$(CARGO)' .ci/check-semver
 
 # The stated minimum Rust accepts every crate.
