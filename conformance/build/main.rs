@@ -43,9 +43,9 @@ fn build_for_cpu(kernels: &Path, folder: &Path) -> Fallible {
     let compiler =
         cc::Build::new().opt_level(2).debug(false).include(kernels).try_get_compiler()?;
     let plain = PARTS.map(|part| (part, part, None));
-    for (name, part, option) in
-        [&plain[..], &[("nodelete", "second", Some("-Wl,-z,nodelete"))]].concat()
-    {
+    let others =
+        [("nodelete", "second", Some("-Wl,-z,nodelete")), ("functions", "functions", None)];
+    for (name, part, option) in plain.into_iter().chain(others) {
         let mut command = compiler.to_command();
         command.args(["-shared", "-s"]).args(option).arg(kernels.join(part).with_extension("c"));
         command.arg("-o").arg(folder.join(name).with_extension("so"));

@@ -6,7 +6,7 @@ use tenon_abi::status::{INVALID_IMAGE, NOT_FOUND, WRONG_ARCHITECTURE};
 use tenon_abi::{CAP_GLOBALS, Status};
 use tenon_loader::text;
 
-use super::expect::{expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use super::expect::{Blame, expect, expect_bytes, expect_eq, expect_ok, expect_status};
 use super::guard::Guarded;
 use super::work::{noise, some_work};
 use crate::check::{Check, Checked, Stop};
@@ -27,7 +27,7 @@ checks! {
         "An image for another architecture gives WRONG_ARCHITECTURE, naming both.";
     "image.two-modules" ["IMAGE-03"] two_modules:
         "Two modules with a kernel of the same name are loaded at once, and each runs its own.";
-    "image.unknown-names" ["IMAGE-03"] unknown_names:
+    "image.unknown-names" ["IMAGE-03", "IMAGE-04"] unknown_names:
         "A kernel or global that a module lacks gives NOT_FOUND.";
     "image.globals" ["IMAGE-04"] globals:
         "Globals have their size and initial value, and kernels and copies see the same bytes.";
@@ -221,6 +221,14 @@ fn unknown_names(plugin: &Subject) -> Checked {
     }
     for name in [c"kit_absent", c"environ", c"%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%s%n"] {
         expect_status(module.global(name), NOT_FOUND, format_args!("the global {name:?}"))?;
+    }
+    // Such a device need not take the image that has globals, nor be given one.
+    if !device.has(CAP_GLOBALS)
+        && let Ok(image) = device.instance().image(Part::Globals)
+        && let Ok(globals) = device.load_with(image, 0)
+    {
+        let found = globals.global(c"kit_counter");
+        expect_status(found, NOT_FOUND, "a global without CAP_GLOBALS").blame("IMAGE-04")?;
     }
     expect_stores(&device, &module, 0, "after look-ups that failed")
 }

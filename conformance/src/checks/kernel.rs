@@ -7,8 +7,8 @@ use super::expect::{expect, expect_bytes, expect_eq, expect_ok, expect_status};
 use super::guard::Guarded;
 use super::work::{STEPS, noise};
 use crate::check::{Check, Checked, Stop};
-use crate::kernels::Part;
 use crate::kernels::calls::{self, ARGS_SIZES, Invocation, RECORD_LENGTHS, SCALAR_LENGTHS};
+use crate::kernels::{FUNCTIONS, Part};
 use crate::subject::{Device, Module, Shape, Subject, keep_until_exit};
 
 checks! {
@@ -87,7 +87,28 @@ fn arguments(plugin: &Subject) -> Checked {
     let fields = values(!seed, RECORD_LENGTHS);
     expect_echo(&device, &module, &fields.map(u64::to_le_bytes).concat(), |out| {
         calls::record(out, fields)
-    })
+    })?;
+    function_arguments(plugin, &device)
+}
+
+/// The same for the format `cpu-function`, if the plugin lists it and the device takes it.
+fn function_arguments(plugin: &Subject, device: &Device) -> Checked {
+    let instance = device.instance();
+    let is_listed = plugin.claims()?.manifest.formats.iter().any(|it| it == "cpu-function");
+    if !is_listed || instance.image_check(instance.index(), FUNCTIONS).is_err() {
+        return Ok(());
+    }
+    let module = device.load_with(FUNCTIONS, 0)?;
+    module.run(Shape::ONE, &calls::nothing())?;
+    for count in [8, 32, 64, 128] {
+        let words = noise(plugin.setup().seed, 8 * (count - 1));
+        // Every device takes 256 bytes. Past that, a plugin may have a limit for this format.
+        if count > 32 && module.kernel(&calls::function(0, &words)).is_err() {
+            break;
+        }
+        expect_echo(device, &module, &words, |out| calls::function(out, &words))?;
+    }
+    Ok(())
 }
 
 fn odd_argument_sizes(plugin: &Subject) -> Checked {

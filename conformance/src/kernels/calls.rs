@@ -57,6 +57,12 @@ pub(crate) fn store(out: u64, value: u16) -> Invocation {
     Invocation::named("kit_store").pointer(out).scalar(value, 2)
 }
 
+/// The function that copies `words`, 8 bytes to a parameter, to `out`.
+pub(crate) fn function(out: u64, words: &[u8]) -> Invocation {
+    let call = Invocation::named(&format!("kit_words_{}", 1 + words.len() / 8)).pointer(out);
+    words.chunks(8).fold(call, |call, word| call.push(PARAM_VALUE, word, 8))
+}
+
 /// What `kit_store` adds to its value in the second module.
 pub(crate) const SECOND_STORE_ADDS: u32 = 0x20000;
 

@@ -91,6 +91,10 @@ pub(crate) static BUILT_IN: &[ImageSet] = include!(concat!(env!("OUT_DIR"), "/im
 pub(crate) static NODELETE_SECOND: &[u8] =
     &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/cpu/nodelete.so"))).0;
 
+/// An image in the format `cpu-function`.
+pub(crate) static FUNCTIONS: &[u8] =
+    &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/cpu/functions.so"))).0;
+
 #[cfg(test)]
 mod tests {
     use super::*;
