@@ -3,13 +3,15 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use tenon_abi::status;
+
 use super::device::{Device, OpenDevice};
 use super::handles::{Handle, Kind, Slot};
 use super::hazard::{HazardGuard, Use};
 use super::module::ModuleId;
 use super::state::State;
 use super::thread::{self, Thread};
-use super::tools::{self, Activity};
+use super::tools::{self, Activity, Begun};
 use super::{platform, session};
 use crate::error::error;
 use crate::{Error, Result};
@@ -122,7 +124,16 @@ impl Call {
         describe: impl FnOnce(&'a Device) -> Activity<'a>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        if tools::has_subscribers() { tools::around(describe(self.device()), work) } else { work() }
+        // `work` is called in one place, so that what it captures can stay in registers.
+        let begun = match tools::has_subscribers() {
+            true => Some(Begun::tell(describe(self.device()))),
+            false => None,
+        };
+        let result = work();
+        if let Some(begun) = &begun {
+            begun.tell_of_end(result.as_ref().err().map_or(status::OK, Error::status));
+        }
+        result
     }
 }
 

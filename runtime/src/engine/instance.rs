@@ -136,7 +136,8 @@ impl Instance {
         let status = unsafe {
             match log::traces_calls() {
                 false => slot.call(arguments, &mut error),
-                true => self.call_and_print(name, slot, arguments, &mut error),
+                // A copy, so that the arguments are stored in memory only on this path.
+                true => self.call_and_print(name, slot, &{ arguments }, &mut error),
             }
         };
         match status {
@@ -154,7 +155,7 @@ impl Instance {
         &self,
         name: &str,
         slot: S,
-        arguments: S::Arguments,
+        &arguments: &S::Arguments,
         error: *mut abi::Error,
     ) -> Status {
         // SAFETY: the caller vouches for the arguments, whose outputs outlast the call.

@@ -72,13 +72,18 @@ pub fn host_range(call: &Call, open: &OpenDevice, address: u64, length: u64) -> 
         return Ok(());
     }
     if address == 0 || address.checked_add(length).is_none() {
-        return Err(error!(INVALID_ARGUMENT, "the host has no {length} bytes at {address:#x}"));
+        return Err(not_on_host(address, length));
     }
     match open.ranges.find_on_host(&call.thread.ranges, address) {
         // Drivers refuse, or miscopy, a range that runs past the end of a registration too.
         Some(range) if length > range.left(address) => Err(overrun(range, address, length)),
         _ => Ok(()),
     }
+}
+
+#[cold]
+fn not_on_host(address: u64, length: u64) -> Error {
+    error!(INVALID_ARGUMENT, "the host has no {length} bytes at {address:#x}")
 }
 
 /// Checks both sides of a copy between the device and the host.

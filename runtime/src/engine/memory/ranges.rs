@@ -123,12 +123,15 @@ pub struct RangeCache {
 
 pub struct Ranges {
     id: u64,
-    shards: Box<[Shard]>,
+    shards: Box<[Shard; HOST + 1]>,
 }
 
 impl Ranges {
     pub fn new() -> Self {
-        Self { id: handles::serial(), shards: (0..=HOST).map(|_| Shard::default()).collect() }
+        // Collected and then converted, since an array would be made on the stack first.
+        let shards: Box<[Shard]> = (0..=HOST).map(|_| Shard::default()).collect();
+        let Ok(shards) = shards.try_into() else { unreachable!("there is one for each index") };
+        Self { id: handles::serial(), shards }
     }
 
     /// Adds a range. False if one starts there already; of two such globals, the longer is kept.
@@ -163,10 +166,10 @@ impl Ranges {
     }
 
     /// The range that holds a device address.
-    #[inline]
+    #[inline(always)]
     pub fn find_on_device(&self, cache: &RangeCache, address: u64) -> Option<Range> {
-        self.cached(cache, address, |entry| entry.shard != HOST)
-            .or_else(|| self.search_device(cache, address))
+        let known = self.cached(cache, address, |entry| entry.shard != HOST);
+        Some(known.or_else(|| self.search_device(cache, address))?.get().range)
     }
 
     /// The pinned or registered range that holds a host address. Most host memory is in none, so
@@ -177,7 +180,8 @@ impl Ranges {
             return None;
         }
         let known = self.cached(cache, address, |entry| entry.shard == HOST);
-        Some(known.unwrap_or_else(|| self.search_host(cache, address))).filter(|r| r.kind != GAP)
+        let range = known.unwrap_or_else(|| self.search_host(cache, address)).get().range;
+        (range.kind != GAP).then_some(range)
     }
 
     /// Whether a kernel may be given an address: one in device or pinned memory, or just past it.
@@ -188,6 +192,7 @@ impl Ranges {
         tries.iter().any(|&at| self.cached(cache, at, |entry| suits(entry.range)).is_some())
             || tries.iter().any(|&at| {
                 self.search_device(cache, at)
+                    .map(|entry| entry.get().range)
                     .or_else(|| self.find_on_host(cache, at))
                     .is_some_and(suits)
             })
@@ -208,24 +213,24 @@ impl Ranges {
 
     /// Visits every range, with no lock held during a visit. It allocates nothing.
     pub fn for_each(&self, mut visit: impl FnMut(Range)) {
-        for shard in &self.shards {
+        for shard in self.shards.iter() {
             let first_from = |start| lock(&shard.by_start).range(start..).next().map(|(_, &it)| it);
             std::iter::successors(first_from(0), |range| first_from(range.start + 1))
                 .for_each(&mut visit);
         }
     }
 
+    /// This and the searches give a place in the cache, so that only the fields in use are read.
     #[inline(always)]
-    fn cached(
+    fn cached<'c>(
         &self,
-        cache: &RangeCache,
+        cache: &'c RangeCache,
         address: u64,
         wanted: impl Fn(&CacheEntry) -> bool,
-    ) -> Option<Range> {
-        let mut entries = cache.entries.iter().map(Cell::get);
-        let entry =
-            entries.find(|it| it.range.holds(address) && self.is_current(it) && wanted(it))?;
-        Some(entry.range)
+    ) -> Option<&'c Cell<CacheEntry>> {
+        cache.entries.iter().find(|it| {
+            it.get().range.holds(address) && self.is_current(&it.get()) && wanted(&it.get())
+        })
     }
 
     #[inline(always)]
@@ -235,27 +240,31 @@ impl Ranges {
     }
 
     /// The caller holds the shard's lock.
-    fn cache(&self, cache: &RangeCache, shard: usize, range: Range) {
+    fn cache<'c>(&self, cache: &'c RangeCache, shard: usize, range: Range) -> &'c Cell<CacheEntry> {
         let version = self.shards[shard].version.load(Ordering::Relaxed);
         let next = cache.next.replace((cache.next.get() + 1) % CACHED);
         cache.entries[next].set(CacheEntry { range, owner: self.id, shard, version });
+        &cache.entries[next]
     }
 
     #[inline(never)]
-    fn search_device(&self, cache: &RangeCache, address: u64) -> Option<Range> {
+    fn search_device<'c>(
+        &self,
+        cache: &'c RangeCache,
+        address: u64,
+    ) -> Option<&'c Cell<CacheEntry>> {
         let before = small_shard(address.wrapping_sub(GRANULE));
         [small_shard(address), before, LARGE].into_iter().find_map(|index| {
             let map = lock(&self.shards[index].by_start);
             let (_, &range) =
                 map.range(..=address).next_back().filter(|(_, r)| r.holds(address))?;
-            self.cache(cache, index, range);
-            Some(range)
+            Some(self.cache(cache, index, range))
         })
     }
 
     /// The range or the gap that holds an address.
     #[inline(never)]
-    fn search_host(&self, cache: &RangeCache, address: u64) -> Range {
+    fn search_host<'c>(&self, cache: &'c RangeCache, address: u64) -> &'c Cell<CacheEntry> {
         let map = lock(&self.shards[HOST].by_start);
         let range = match map.range(..=address).next_back() {
             Some((_, range)) if range.holds(address) => *range,
@@ -265,8 +274,7 @@ impl Ranges {
                 Range::new(start, end - start, GAP)
             }
         };
-        self.cache(cache, HOST, range);
-        range
+        self.cache(cache, HOST, range)
     }
 }
 

@@ -77,7 +77,7 @@ pub fn query(stream: Handle) -> Result<bool> {
     Ok(done != 0)
 }
 
-#[inline]
+#[inline(always)]
 pub fn sync(stream: Handle) -> Result<()> {
     SyncGuard::new(stream)?.sync()
 }

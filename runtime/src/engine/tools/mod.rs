@@ -12,15 +12,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use std::{iter, ptr};
 
-use tenon_abi::status;
+use tenon_abi::Status;
 
 pub use self::activity::{Activity, ActivityKind, Phase};
 use super::call::not_live;
 use super::handles::{self, Handle, Kind};
 use super::heap;
 use super::sync::{Arc, Deadline, Mutex, lock};
+use crate::Result;
 use crate::error::error;
-use crate::{Error, Result};
 
 type Callback = Arc<dyn Fn(&Activity<'_>) + Send + Sync>;
 /// What tells one object from any other: its kind, its device and its id.
@@ -108,18 +108,31 @@ fn tell_once(to: Handle, phase: Phase, activity: Activity<'_>) {
     });
 }
 
-/// Tells of a call before and after it. The same subscribers hear of both ends.
-#[cold]
-#[inline(never)]
-pub(super) fn around(mut activity: Activity<'_>, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    activity.id = handles::serial();
-    let newest = newest();
-    let tell = |activity| subscribers_up_to(newest).for_each(|to| deliver(to, activity, |_| true));
-    tell(activity);
-    let result = work();
-    let status = result.as_ref().err().map_or(status::OK, Error::status);
-    tell(Activity { phase: Phase::End, status, ..activity });
-    result
+/// A call whose beginning has been told of. The same subscribers hear of its end.
+pub(super) struct Begun<'a> {
+    activity: Activity<'a>,
+    newest: Handle,
+}
+
+impl<'a> Begun<'a> {
+    #[cold]
+    #[inline(never)]
+    pub fn tell(activity: Activity<'a>) -> Self {
+        let begun =
+            Self { activity: Activity { id: handles::serial(), ..activity }, newest: newest() };
+        begun.deliver(begun.activity);
+        begun
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn tell_of_end(&self, status: Status) {
+        self.deliver(Activity { phase: Phase::End, status, ..self.activity });
+    }
+
+    fn deliver(&self, activity: Activity<'_>) {
+        subscribers_up_to(self.newest).for_each(|to| deliver(to, activity, |_| true));
+    }
 }
 
 fn newest() -> Handle {
