@@ -154,7 +154,7 @@ impl<S> Pool<S> {
     }
 
     /// Resets an idle stream for a lease that is already counted, or else gives both back.
-    #[inline]
+    #[inline(always)]
     fn reuse(
         &self,
         state: MutexGuard<'_, State<S>>,
@@ -187,7 +187,7 @@ impl<S> Pool<S> {
         self.give_back(stream, idle);
     }
 
-    #[inline]
+    #[inline(always)]
     fn give_back(&self, stream: Handle<S>, idle: bool) {
         let mut state = self.lock();
         state.leased -= 1;

@@ -3,15 +3,45 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use tenon_plugin_support::drain;
+use tenon_plugin_support::{Returned, drain};
 use tenon_sdk::{Memory, MemoryInfo, MemoryKind, Result};
 
 use crate::device::Gpu;
-use crate::driver::api::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
+use crate::driver::api::*;
 use crate::stream::Stream;
 
 /// Pinned for the application's contexts too, and visible to kernels.
 const PINNED: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+
+impl Gpu {
+    /// Queues a copy to or from `host`. `copy` makes the call for an offset and a length.
+    #[inline(always)]
+    fn queue_copy(
+        &self,
+        stream: &Stream,
+        host: usize,
+        length: usize,
+        copy: impl Fn(&Api, CUstream, usize, usize) -> Returned<CUresult>,
+    ) -> Result<()> {
+        let queued = match self.registrations.splits(host, length) {
+            false => stream.queue(|cu, on| copy(cu, on, 0, length)),
+            true => self.queue_pieces(stream, host, length, copy),
+        };
+        queued.inspect_err(|_| drain(self, stream))
+    }
+
+    #[cold]
+    fn queue_pieces(
+        &self,
+        stream: &Stream,
+        host: usize,
+        length: usize,
+        copy: impl Fn(&Api, CUstream, usize, usize) -> Returned<CUresult>,
+    ) -> Result<()> {
+        let mut pieces = self.registrations.split(host, length);
+        pieces.try_for_each(|(at, length)| stream.queue(|cu, on| copy(cu, on, at, length)))
+    }
+}
 
 impl Memory for Gpu {
     fn allocate(&self, kind: MemoryKind, length: u64) -> Result<u64> {
@@ -37,6 +67,7 @@ impl Memory for Gpu {
         })
     }
 
+    #[inline(always)]
     unsafe fn copy_to_device(
         &self,
         stream: &Stream,
@@ -44,14 +75,13 @@ impl Memory for Gpu {
         from: *const u8,
         length: usize,
     ) -> Result<()> {
-        let copied = self.registrations.split(from.addr(), length).try_for_each(|(at, length)| {
-            let (to, from) = (to + at as u64, from.wrapping_add(at).cast());
-            // SAFETY: the caller vouches for both ranges.
-            stream.queue(|cu, on| unsafe { cu.cuMemcpyHtoDAsync_v2(to, from, length, on) })
-        });
-        copied.inspect_err(|_| drain(self, stream))
+        // SAFETY: the caller vouches for both ranges.
+        self.queue_copy(stream, from.addr(), length, move |cu, on, at, length| unsafe {
+            cu.cuMemcpyHtoDAsync_v2(to + at as u64, from.wrapping_add(at).cast(), length, on)
+        })
     }
 
+    #[inline(always)]
     unsafe fn copy_to_host(
         &self,
         stream: &Stream,
@@ -59,12 +89,10 @@ impl Memory for Gpu {
         from: u64,
         length: usize,
     ) -> Result<()> {
-        let copied = self.registrations.split(to.addr(), length).try_for_each(|(at, length)| {
-            let (to, from) = (to.wrapping_add(at).cast(), from + at as u64);
-            // SAFETY: the caller vouches for both ranges.
-            stream.queue(|cu, on| unsafe { cu.cuMemcpyDtoHAsync_v2(to, from, length, on) })
-        });
-        copied.inspect_err(|_| drain(self, stream))
+        // SAFETY: the caller vouches for both ranges.
+        self.queue_copy(stream, to.addr(), length, move |cu, on, at, length| unsafe {
+            cu.cuMemcpyDtoHAsync_v2(to.wrapping_add(at).cast(), from + at as u64, length, on)
+        })
     }
 
     unsafe fn copy_on_device(

@@ -87,15 +87,18 @@ impl<T> Registrations<T> {
     }
 
     /// Whether [`split`](Self::split) gives more than one piece.
+    #[inline]
     pub fn splits(&self, start: usize, length: usize) -> bool {
         self.distance_to_boundary(start) < length
     }
 
     #[inline]
     fn distance_to_boundary(&self, address: usize) -> usize {
-        if !self.was_used.load(Ordering::Acquire) {
-            return usize::MAX;
-        }
+        if self.was_used.load(Ordering::Acquire) { self.search(address) } else { usize::MAX }
+    }
+
+    #[inline(never)]
+    fn search(&self, address: usize) -> usize {
         let ends = self.ends();
         let own_end =
             ends.range(..=address).next_back().map(|it| it.1).filter(|&&end| end > address);

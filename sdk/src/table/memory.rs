@@ -78,9 +78,12 @@ pub(super) unsafe fn transfer<D: Device>(
     unsafe {
         with_working_device(device, error, |open: &Open<D>| match length as usize {
             0 => Ok(()),
-            length => open.submit(pooled::<D>(stream), OnFailure::NothingQueued, |on| {
-                work(&open.device, on, length)
-            }),
+            length => open.submit(
+                pooled::<D>(stream),
+                OnFailure::NothingQueued,
+                #[inline(always)]
+                move |on| work(&open.device, on, length),
+            ),
         })
     }
 }
@@ -95,9 +98,16 @@ pub(super) unsafe extern "C" fn copy_to_device<D: Device>(
 ) -> Status {
     // SAFETY: the slot's contract.
     unsafe {
-        transfer(device, stream, length, error, |device: &D, stream, length| {
-            device.copy_to_device(stream, to, from.cast(), length)
-        })
+        transfer(
+            device,
+            stream,
+            length,
+            error,
+            #[inline(always)]
+            move |device: &D, stream, length| {
+                device.copy_to_device(stream, to, from.cast(), length)
+            },
+        )
     }
 }
 
@@ -111,9 +121,14 @@ pub(super) unsafe extern "C" fn copy_to_host<D: Device>(
 ) -> Status {
     // SAFETY: the slot's contract.
     unsafe {
-        transfer(device, stream, length, error, |device: &D, stream, length| {
-            device.copy_to_host(stream, to.cast(), from, length)
-        })
+        transfer(
+            device,
+            stream,
+            length,
+            error,
+            #[inline(always)]
+            move |device: &D, stream, length| device.copy_to_host(stream, to.cast(), from, length),
+        )
     }
 }
 
