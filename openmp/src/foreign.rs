@@ -23,7 +23,7 @@ pub enum Direction {
 impl Direction {
     /// # Safety
     /// The host's range is valid until the work has finished.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn copy(
         self,
         device: &Device,

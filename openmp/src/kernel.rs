@@ -37,24 +37,27 @@ impl Kernel {
 }
 
 impl Kernels {
-    /// The kernel of a region, for which its library is loaded if need be.
+    /// The kernel of a region, for which its library is loaded if need be. It is copied to
+    /// `place`, since returning it in a `Result` would copy it piecemeal, twice.
     ///
     /// # Safety
     /// The compiler made the argument block for the entry.
     #[inline]
-    pub unsafe fn get(
+    pub unsafe fn get<'k>(
         &self,
         device: &Device,
         entry: usize,
         arguments: &KernelArguments,
-    ) -> Result<Kernel, String> {
-        match self.0.read(|kernels| kernels.get(&entry).copied()) {
+        place: &'k mut Option<Kernel>,
+    ) -> Result<&'k Kernel, String> {
+        self.0.read(|kernels| kernels.get(&entry).map(|kernel| *place = Some(*kernel)));
+        match place {
             Some(kernel) => Ok(kernel),
             None => {
                 // SAFETY: the caller's promise.
                 let kernel = unsafe { open(device, entry, arguments) }?;
                 // What a racer opened in vain is closed with its module.
-                Ok(self.0.write(|kernels| *kernels.entry(entry).or_insert(kernel)))
+                Ok(place.insert(self.0.write(|kernels| *kernels.entry(entry).or_insert(kernel))))
             }
         }
     }

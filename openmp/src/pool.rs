@@ -49,12 +49,6 @@ struct Reserve {
     bytes: usize,
 }
 
-/// Which of a thread's lists holds blocks of a size.
-#[inline]
-fn list(size: usize) -> Option<usize> {
-    (size <= LARGEST_SMALL).then(|| (size / SMALLEST).ilog2() as usize)
-}
-
 impl Pool {
     pub fn new(device: Device, info: &DeviceInfo) -> Self {
         let settings = settings::get();
@@ -78,8 +72,15 @@ impl Pool {
         }
     }
 
-    /// The size of the block for so many bytes, if it is of a kind that is kept for reuse.
+    /// Which of a thread's lists holds the blocks for so many bytes. List `n` has `SMALLEST << n`.
     #[inline]
+    fn list(&self, bytes: usize) -> Option<usize> {
+        let is_kept = bytes <= self.largest_kept && bytes <= LARGEST_SMALL;
+        is_kept
+            .then(|| (usize::BITS - (bytes.saturating_sub(1) / SMALLEST).leading_zeros()) as usize)
+    }
+
+    /// The size of the block for so many bytes, if it is of a kind that is kept for reuse.
     fn kept_size(&self, bytes: usize) -> Option<usize> {
         match bytes {
             _ if bytes > self.largest_kept => None,
@@ -90,26 +91,28 @@ impl Pool {
     }
 
     /// Allocates for a host range that is a part of the array or struct at `base`.
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&self, host: &Range<usize>, base: usize) -> Result<u64> {
         // Padding would hide from a memory checker what is written just before an array.
         let exact = self.largest_kept == 0 && base == host.start;
         let padding = if exact { 0 } else { host.start & (self.alignment - 1) };
-        let size = self.kept_size(padding + host.len());
-        let start = match size.and_then(|size| self.take(size)) {
+        let bytes = padding + host.len();
+        let start = match self.list(bytes).and_then(|list| self.kept.mine()[list].pop()) {
             Some(start) => start,
-            None => self.allocate_block(size.unwrap_or(padding + host.len()))?,
+            None => self.take_or_allocate(bytes)?,
         };
         Ok(start + padding as u64)
     }
 
-    #[inline]
-    fn take(&self, size: usize) -> Option<u64> {
-        let mine = list(size).and_then(|list| self.kept.mine()[list].pop());
-        if mine.is_some() || self.reserve_limit == 0 {
-            return mine;
+    /// A block from the reserve, or else a new one.
+    #[inline(never)]
+    fn take_or_allocate(&self, bytes: usize) -> Result<u64> {
+        let size = self.kept_size(bytes);
+        let reserved = size.filter(|_| self.reserve_limit != 0);
+        match reserved.and_then(|size| lock(&self.reserve).take(size)) {
+            Some(start) => Ok(start),
+            None => self.allocate_block(size.unwrap_or(bytes)),
         }
-        lock(&self.reserve).take(size)
     }
 
     fn allocate_block(&self, size: usize) -> Result<u64> {
@@ -153,19 +156,28 @@ impl Pool {
 
     /// # Safety
     /// `allocate` gave the address for a range of this length, and nothing uses it any more.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn free(&self, length: usize, address: u64) -> Result<()> {
         let padding = address as usize & (self.alignment - 1);
         let start = address - padding as u64;
-        let size = self.kept_size(padding + length);
-        if let Some((size, list)) = size.zip(size.and_then(list)) {
+        if let Some(list) = self.list(padding + length) {
             let kept = &mut self.kept.mine()[list];
-            if kept.len() < KEPT_BLOCKS || kept.len() * size < KEPT_BYTES {
+            if kept.len() < KEPT_BLOCKS || kept.len() * (SMALLEST << list) < KEPT_BYTES {
                 kept.push(start);
                 return Ok(());
             }
         }
-        let unwanted = match size.filter(|&size| size <= self.reserve_limit) {
+        // SAFETY: the caller's promise.
+        unsafe { self.reserve_or_free(padding + length, start) }
+    }
+
+    /// Puts the block for so many bytes in the reserve, or else frees it.
+    ///
+    /// # Safety
+    /// Nothing uses the block any more.
+    #[inline(never)]
+    unsafe fn reserve_or_free(&self, bytes: usize, start: u64) -> Result<()> {
+        let unwanted = match self.kept_size(bytes).filter(|&size| size <= self.reserve_limit) {
             Some(size) => lock(&self.reserve).put(size, start, self.reserve_limit),
             // SAFETY: the caller's promise.
             None => return unsafe { self.free_block(start) },

@@ -1,14 +1,12 @@
 //! One range of host storage, and what corresponds to it on the device.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard};
-use std::time::Duration;
-use std::{mem, thread};
 
 use crate::item::POINTER_SIZE;
-use crate::per_thread::lock;
+use crate::spin::{Backoff, SpinGuard, SpinLock};
 use crate::{Fault, MapType, Marker, Memory, Summary};
 
 /// Why storage is on the device.
@@ -45,7 +43,7 @@ pub(crate) struct Entry {
     /// Whether the construct that mapped it has yet to copy its members and attach its pointers:
     /// [`FILLED`], [`FILLING`], or the [`Marker`] after which it has.
     pub filling: AtomicU64,
-    state: Mutex<State>,
+    state: SpinLock<State>,
 }
 
 #[derive(Debug)]
@@ -80,22 +78,6 @@ pub(crate) enum EarlyCopy {
     Outdated,
 }
 
-/// Pauses between looks at what another thread is about to do, for longer each time.
-#[derive(Default)]
-pub(crate) struct Backoff(u32);
-
-impl Backoff {
-    #[cold]
-    pub fn pause(&mut self) {
-        const YIELDS: u32 = 16;
-        self.0 = self.0.saturating_add(1);
-        match self.0.checked_sub(YIELDS) {
-            None => thread::yield_now(),
-            Some(naps) => thread::sleep(Duration::from_micros(naps.min(500).into())),
-        }
-    }
-}
-
 /// Which of the two reference counts an item changes.
 #[inline]
 pub(crate) fn counter(map: MapType) -> usize {
@@ -104,17 +86,17 @@ pub(crate) fn counter(map: MapType) -> usize {
 
 impl Entry {
     pub fn vacant(host: Range<usize>, base: usize) -> Self {
-        Self { host, base, filling: AtomicU64::new(FILLED), state: Mutex::new(State::Vacant) }
+        Self { host, base, filling: AtomicU64::new(FILLED), state: SpinLock::new(State::Vacant) }
     }
 
     #[inline]
-    pub fn lock(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+    pub fn lock(&self) -> SpinGuard<'_, State> {
+        self.state.lock()
     }
 
     /// Marks a vacant entry as evicted. It never waits, since the caller holds up every reader.
     pub fn try_evict(&self) -> bool {
-        let Ok(mut state) = self.state.try_lock() else { return false };
+        let Some(mut state) = self.state.try_lock() else { return false };
         let vacant = matches!(*state, State::Vacant);
         if vacant {
             *state = State::Evicted;
@@ -158,13 +140,12 @@ impl Entry {
                 FILLING => memory.wait_for(None)?,
                 marker => return memory.wait_for(Marker::new(marker)),
             }
-            // A long copy that is not queued is made under the lock, so this sleeps through it.
-            drop(self.lock());
             backoff.pause();
         }
     }
 
     /// Ends the mapping, whatever its references. `state` is this entry's.
+    #[inline(always)]
     pub fn unmap(&self, state: &mut State, memory: &impl Memory) -> Result<(), Fault> {
         let State::Live(mapping) = state else { return Ok(()) };
         let (device, origin) = (mapping.device, mapping.origin);
@@ -207,26 +188,47 @@ impl Mapping {
     }
 
     /// Copies a range in the direction given, `TO` or `FROM`, but for its attached pointers.
-    #[inline]
+    #[inline(always)]
     pub fn copy(
         &self,
         memory: &impl Memory,
         direction: MapType,
         range: Range<usize>,
     ) -> Result<(), Fault> {
-        let copy = |piece: Range<usize>| match self.translate(piece.start) {
-            _ if piece.is_empty() => Ok(()),
-            device if direction.has(MapType::TO) => memory.copy_to_device(piece, device),
-            device => memory.copy_to_host(piece, device),
-        };
-        let mut next = range.start;
-        if !self.attached.is_empty() && !range.is_empty() {
-            let first = range.start.saturating_sub(POINTER_SIZE - 1);
-            for (&pointer, _) in self.attached.range(first..range.end) {
-                copy(next..pointer)?;
-                next = pointer + POINTER_SIZE;
-            }
+        if self.attached.is_empty() || range.is_empty() {
+            self.copy_whole(memory, direction, range)
+        } else {
+            self.copy_around_pointers(memory, direction, range)
         }
-        copy(next..range.end)
+    }
+
+    #[inline(always)]
+    fn copy_whole(
+        &self,
+        memory: &impl Memory,
+        direction: MapType,
+        range: Range<usize>,
+    ) -> Result<(), Fault> {
+        match self.translate(range.start) {
+            _ if range.is_empty() => Ok(()),
+            device if direction.has(MapType::TO) => memory.copy_to_device(range, device),
+            device => memory.copy_to_host(range, device),
+        }
+    }
+
+    #[inline(never)]
+    fn copy_around_pointers(
+        &self,
+        memory: &impl Memory,
+        direction: MapType,
+        range: Range<usize>,
+    ) -> Result<(), Fault> {
+        let mut next = range.start;
+        let first = range.start.saturating_sub(POINTER_SIZE - 1);
+        for (&pointer, _) in self.attached.range(first..range.end) {
+            self.copy_whole(memory, direction, next..pointer)?;
+            next = pointer + POINTER_SIZE;
+        }
+        self.copy_whole(memory, direction, next..range.end)
     }
 }

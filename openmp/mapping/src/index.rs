@@ -69,17 +69,19 @@ impl Places {
 }
 
 impl Index {
+    /// The lowest entry that overlaps a range, in any state.
+    #[inline(always)]
+    pub fn first_in(&self, range: &Range<usize>) -> Option<Arc<Entry>> {
+        if range.is_empty() {
+            return None;
+        }
+        self.0.read(|places| Some(places.first_in(range)?.entry.clone()))
+    }
+
     /// The entries that overlap a range, in any state, lowest first.
     #[inline]
     pub fn overlapping(&self, mut range: Range<usize>) -> impl Iterator<Item = Arc<Entry>> {
-        iter::from_fn(move || {
-            if range.is_empty() {
-                return None;
-            }
-            let entry = self.0.read(|places| Some(places.first_in(&range)?.entry.clone()))?;
-            range.start = entry.host.end;
-            Some(entry)
-        })
+        iter::from_fn(move || self.first_in(&range).inspect(|entry| range.start = entry.host.end))
     }
 
     /// An entry that starts after an address, but has its base at or below it.

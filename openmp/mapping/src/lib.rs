@@ -18,6 +18,7 @@ mod index;
 mod item;
 mod memory;
 mod per_thread;
+mod spin;
 mod strided;
 mod table;
 
@@ -28,6 +29,7 @@ pub use entry::Origin;
 pub use item::{Item, MapType};
 pub use memory::{Change, Marker, Memory};
 pub use per_thread::{Counted, PerThread, ReadMostly, ThreadCount};
+pub use spin::SpinGuard;
 pub use strided::Dimension;
 pub use table::{Summary, Table};
 

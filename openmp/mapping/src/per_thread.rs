@@ -6,9 +6,10 @@
 use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
+
+use crate::spin::{SpinGuard, SpinLock};
 
 const SLOTS: usize = 32;
 
@@ -19,18 +20,18 @@ struct Padded<T>(T);
 
 /// One value for each thread. Past 32 threads, some share.
 #[derive(Debug, Default)]
-pub struct PerThread<T>([Padded<Mutex<T>>; SLOTS]);
+pub struct PerThread<T>([Padded<SpinLock<T>>; SLOTS]);
 
 impl<T> PerThread<T> {
     /// Locks the calling thread's value.
     #[inline]
-    pub fn mine(&self) -> MutexGuard<'_, T> {
-        lock(&self.0[slot()].0)
+    pub fn mine(&self) -> SpinGuard<'_, T> {
+        self.0[slot()].0.lock()
     }
 
     /// Locks the values in turn.
-    pub fn each(&self) -> impl Iterator<Item = MutexGuard<'_, T>> {
-        self.0.iter().map(|slot| lock(&slot.0))
+    pub fn each(&self) -> impl Iterator<Item = SpinGuard<'_, T>> {
+        self.0.iter().map(|slot| slot.0.lock())
     }
 }
 
@@ -48,14 +49,14 @@ unsafe impl<T: Send + Sync> Sync for ReadMostly<T> {}
 
 impl<T> ReadMostly<T> {
     /// Reads the value.
-    #[inline]
+    #[inline(always)]
     pub fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
         let slot = slot();
         if slot > self.highest.load(Acquire) {
-            let _no_writer = lock(&self.slots.0[0].0);
+            let _no_writer = self.slots.0[0].0.lock();
             self.highest.fetch_max(slot, Release);
         }
-        let _guard = lock(&self.slots.0[slot].0);
+        let _guard = self.slots.0[slot].0.lock();
         // SAFETY: a writer holds every slot up to `highest`, so this one too.
         read(unsafe { &*self.value.get() })
     }
@@ -115,9 +116,4 @@ fn slot() -> usize {
         }
         slot.get() % SLOTS
     })
-}
-
-#[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

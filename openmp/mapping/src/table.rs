@@ -101,7 +101,7 @@ impl Table {
         host: usize,
         chosen: impl FnOnce(&Summary) -> bool,
     ) -> Result<bool, Fault> {
-        let Some(entry) = self.index.overlapping(host..host.saturating_add(1)).next() else {
+        let Some(entry) = self.index.first_in(&(host..host.saturating_add(1))) else {
             return Ok(false);
         };
         let mut state = entry.lock();
@@ -183,7 +183,8 @@ impl Table {
     ) -> R {
         let base = base.min(range.start);
         loop {
-            for entry in self.index.overlapping(range.clone()) {
+            let mut rest = range.clone();
+            while let Some(entry) = self.index.first_in(&rest) {
                 let mut state = entry.lock();
                 let usable = match *state {
                     State::Live(_) => true,
@@ -193,6 +194,7 @@ impl Table {
                 if usable {
                     return action(&entry, &mut state);
                 }
+                rest.start = entry.host.end;
             }
             self.index.make_room(range.clone(), base);
         }

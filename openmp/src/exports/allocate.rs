@@ -32,7 +32,7 @@ fn allocate(routine: &str, kind: u32, size: usize, number: c_int) -> *mut c_void
             };
             // SAFETY: no host memory is touched.
             let address =
-                unsafe { watched(device, |it| it.observed_allocation(&(0..size), allocate)) };
+                unsafe { watched(device, |it| it.observed_allocation(0..size, allocate)) };
             address.map_err(|why| warn(format_args!("{routine}: {why}"))).unwrap_or(0) as _
         }
     }

@@ -96,9 +96,10 @@ impl Region<'_> {
     #[inline]
     unsafe fn run(&self) -> Result<(), String> {
         let (device, arguments) = (self.device, self.arguments);
+        let mut kernel = None;
         let busy = fork::busy();
         // SAFETY: the caller's promise.
-        let kernel = unsafe { device.kernels.get(device, self.entry, arguments) }?;
+        let kernel = unsafe { device.kernels.get(device, self.entry, arguments, &mut kernel) }?;
         drop(busy);
         if kernel.gpu.is_none() && arguments.team_memory != 0 {
             warn(format_args!("{}this device has no dynamic team-private memory", self.place));
@@ -117,10 +118,10 @@ impl Region<'_> {
         let launched = unsafe {
             if only_launches && !access.is_queued() && !info::wants(info::CONSTRUCTS | info::TABLES)
             {
-                let words = [no_environment(&kernel)];
-                self.launch(&access, &kernel, &words[..kernel.takes_environment.into()])
+                let words = [no_environment(kernel)];
+                self.launch(&access, kernel, &words[..kernel.takes_environment.into()])
             } else {
-                self.map_and_launch(&access, &kernel).unwrap_or_else(|error| {
+                self.map_and_launch(&access, kernel).unwrap_or_else(|error| {
                     access.construct_failed(error);
                     Ok(())
                 })

@@ -105,7 +105,6 @@ impl<'a> Access<'a> {
     }
 
     /// Does `work`, which has the destination that `sides` gives.
-    #[inline]
     pub fn observed<E>(
         &self,
         operation: Operation,
@@ -121,10 +120,10 @@ impl<'a> Access<'a> {
     }
 
     /// Does `work`, which allocates for a host range that starts at 0 if there is no host storage.
-    #[inline]
+    #[inline(never)]
     pub fn observed_allocation(
         &self,
-        host: &Range<usize>,
+        host: Range<usize>,
         work: impl FnOnce() -> client::Result<u64>,
     ) -> Result<u64, Fault> {
         let sides = || (self.on_host(host.start), self.on_device(0));
@@ -136,7 +135,7 @@ impl<'a> Access<'a> {
         address.map_err(|error| self.fault(error))
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn observed_deletion(
         &self,
         address: u64,
@@ -181,7 +180,32 @@ impl<'a> Access<'a> {
         self.transfer(Direction::ToDevice, self.queue.stage(words), to, size_of_val(words))
     }
 
-    #[inline]
+    /// Copies the program's data.
+    #[inline(always)]
+    fn copy(&self, direction: Direction, host: Range<usize>, device: u64) -> Result<(), Fault> {
+        if self.watched {
+            return self.copy_and_tell(direction, host, device);
+        }
+        self.transfer(direction, host.start, device, host.len())
+    }
+
+    #[cold]
+    fn copy_and_tell(
+        &self,
+        direction: Direction,
+        host: Range<usize>,
+        device: u64,
+    ) -> Result<(), Fault> {
+        let (on_host, on_device) = (self.on_host(host.start), self.on_device(device));
+        let (operation, sides) = match direction {
+            Direction::ToDevice => (Operation::ToDevice, (on_host, on_device)),
+            Direction::ToHost => (Operation::FromDevice, (on_device, on_host)),
+        };
+        let copy = || self.transfer(direction, host.start, device, host.len());
+        self.observed(operation, || sides, host.len(), copy)
+    }
+
+    #[inline(always)]
     fn transfer(
         &self,
         direction: Direction,
@@ -189,9 +213,11 @@ impl<'a> Access<'a> {
         device: u64,
         length: usize,
     ) -> Result<(), Fault> {
-        // SAFETY: promised to `blocking`.
-        let copy = |stream| unsafe { direction.copy(self.device, stream, host, device, length) };
-        let queued = self.queue.for_work().and_then(copy);
+        let queued = match self.queue.for_work() {
+            // SAFETY: promised to `blocking`.
+            Ok(stream) => unsafe { direction.copy(self.device, stream, host, device, length) },
+            Err(error) => Err(error),
+        };
         queued.or_else(|error| self.transfer_foreign(error, direction, host, device, length))
     }
 
@@ -260,29 +286,35 @@ impl<'a> Access<'a> {
 }
 
 impl Memory for Access<'_> {
-    #[inline]
+    #[inline(always)]
     fn allocate(&self, host: Range<usize>, base: usize) -> Result<u64, Fault> {
-        self.observed_allocation(&host, || self.device.pool.allocate(&host, base))
+        let pool = &self.device.pool;
+        if self.watched {
+            return self.observed_allocation(host.clone(), move || pool.allocate(&host, base));
+        }
+        pool.allocate(&host, base).map_err(|error| self.fault(error))
     }
 
-    #[inline]
+    #[inline(always)]
     fn free(&self, host: Range<usize>, device: u64) -> Result<(), Fault> {
+        let (pool, length) = (&self.device.pool, host.len());
         // SAFETY: the table gives back what `allocate` gave it, and `blocking` has the other promise.
-        self.observed_deletion(device, || unsafe { self.device.pool.free(host.len(), device) })
+        unsafe {
+            if self.watched {
+                return self.observed_deletion(device, move || pool.free(length, device));
+            }
+            pool.free(length, device).map_err(|error| self.fault(error))
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy_to_device(&self, host: Range<usize>, device: u64) -> Result<(), Fault> {
-        let sides = || (self.on_host(host.start), self.on_device(device));
-        let copy = || self.transfer(Direction::ToDevice, host.start, device, host.len());
-        self.observed(Operation::ToDevice, sides, host.len(), copy)
+        self.copy(Direction::ToDevice, host, device)
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy_to_host(&self, host: Range<usize>, device: u64) -> Result<(), Fault> {
-        let sides = || (self.on_device(device), self.on_host(host.start));
-        let copy = || self.transfer(Direction::ToHost, host.start, device, host.len());
-        self.observed(Operation::FromDevice, sides, host.len(), copy)
+        self.copy(Direction::ToHost, host, device)
     }
 
     #[inline]

@@ -26,7 +26,7 @@ impl Held {
 impl<M: Memory> Construct<'_, M> {
     /// Maps the items, attaches their pointers, and sets `translated` in each. The copies may still
     /// be queued, until [`finish`](Self::finish) or [`leave`](Self::leave).
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, items: &mut [Item]) -> Result<(), Error> {
         let entered = self.map_all(items);
         let must_wait = || self.held.iter().any(|held| !held.new && !held.entry.is_filled());
@@ -134,7 +134,7 @@ impl<M: Memory> Construct<'_, M> {
         if !entry.contains(&range) && !item.map.has(MapType::IMPLICIT) {
             return Err(Fault::Overlap(entry.host.clone()));
         }
-        let held = self.hold(entry, index, false);
+        let held = self.hold(entry, index, item.map, false);
         held.new |= new;
         held.count(mapping, item.map);
         let due = held.new || item.map.has(MapType::ALWAYS);
@@ -185,7 +185,7 @@ impl<M: Memory> Construct<'_, M> {
         let (table, base) = (self.table, self.host_base(item));
         let found = table.first_live(item.range()?, |entry, mapping| {
             if item.role() == Role::Pointer {
-                self.hold(entry, index, false).count(mapping, item.map);
+                self.hold(entry, index, item.map, false).count(mapping, item.map);
                 self.memory.report(Change::Entered, || entry.summary(mapping));
             }
             mapping.translate(base)
@@ -208,7 +208,7 @@ impl<M: Memory> Construct<'_, M> {
                 return Err(Fault::Overlap(entry.host.clone()));
             }
             if mapping.origin == Origin::BasePointer {
-                let held = self.hold(entry, index, true);
+                let held = self.hold(entry, index, item.map, true);
                 held.new |= new;
                 held.count(mapping, item.map);
             }

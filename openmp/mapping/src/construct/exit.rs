@@ -4,12 +4,10 @@
 //! if nobody else comes, waits, and only then drops its references. If another construct has come
 //! meanwhile, whichever of them leaves last copies again.
 
-use std::iter;
-use std::sync::MutexGuard;
-
-use super::{Construct, Held, Use};
-use crate::entry::{Backoff, EarlyCopy, Entry, Mapping, State, counter};
+use super::{Construct, Held};
+use crate::entry::{EarlyCopy, Mapping, State};
 use crate::item::Role;
+use crate::spin::{Backoff, SpinGuard};
 use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
 
 impl<M: Memory> Construct<'_, M> {
@@ -24,7 +22,7 @@ impl<M: Memory> Construct<'_, M> {
             let found = table.first_live(range.clone(), |entry, mapping| {
                 let present = entry.contains(&range) || item.map.has(MapType::IMPLICIT);
                 if present {
-                    self.hold(entry, index, false);
+                    self.hold(entry, index, item.map, false);
                 } else {
                     self.memory.set_name(item.name);
                     self.memory.report(Change::Missed, || entry.summary(mapping));
@@ -37,7 +35,7 @@ impl<M: Memory> Construct<'_, M> {
             if found == Some(true) && self.keeps_base_pointer(item) {
                 table.first_live(item.pointer(), |entry, mapping| {
                     if mapping.origin == Origin::BasePointer {
-                        self.hold(entry, index, true);
+                        self.hold(entry, index, item.map, true);
                     }
                 });
             }
@@ -48,17 +46,13 @@ impl<M: Memory> Construct<'_, M> {
 
     /// Drops the references that [`enter`](Self::enter) took for the same items, and copies back
     /// what is due. All that the construct has queued is finished when it returns.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, items: &[Item]) -> Result<(), Error> {
-        // Unless some entry has several uses, they are in its order already.
-        if self.uses.len() != self.held.len() {
-            self.uses.sort_unstable();
-        }
         if self.memory.copies_back_early() {
             self.leave_in_two_steps(items)?;
         } else {
-            for (held, uses) in self.by_entry() {
-                self.release(held, items, uses)?;
+            for held in self.held.iter().rev() {
+                self.release(held, items)?;
             }
         }
         if self.shared {
@@ -72,19 +66,6 @@ impl<M: Memory> Construct<'_, M> {
         Ok(())
     }
 
-    /// Each entry with its uses, which are sorted, from the last to the first.
-    #[inline(always)]
-    fn by_entry(&self) -> impl Iterator<Item = (&Held, &[Use])> {
-        let (held, mut rest) = (&*self.held, &*self.uses);
-        iter::from_fn(move || {
-            let (last, earlier) = rest.split_last()?;
-            let start = earlier.iter().rposition(|it| it.held != last.held).map_or(0, |at| at + 1);
-            let uses;
-            (rest, uses) = rest.split_at(start);
-            Some((&held[last.held as usize], uses))
-        })
-    }
-
     #[inline(never)]
     fn leave_in_two_steps(&self, items: &[Item]) -> Result<(), Error> {
         // After a failure the rest is still done, so that no other thread waits for ever.
@@ -94,7 +75,9 @@ impl<M: Memory> Construct<'_, M> {
                 failure.get_or_insert(error);
             }
         };
-        self.by_entry().for_each(|(held, uses)| note(self.copy_early(held, items, uses)));
+        for held in self.held.iter().rev() {
+            note(self.copy_early(held, items));
+        }
         note(self.finish());
         // Our own early copies go first, since releasing the rest may wait for other constructs'.
         let mut left = self.held.len();
@@ -102,8 +85,8 @@ impl<M: Memory> Construct<'_, M> {
             if left == 0 {
                 break;
             }
-            for (held, uses) in self.by_entry().filter(|(held, _)| held.early.get() == early) {
-                note(self.release(held, items, uses));
+            for held in self.held.iter().rev().filter(|held| held.early.get() == early) {
+                note(self.release(held, items));
                 left -= 1;
             }
         }
@@ -112,34 +95,34 @@ impl<M: Memory> Construct<'_, M> {
 
     /// Queues the copies from one entry that are due if no other construct refers to it meanwhile.
     #[inline]
-    fn copy_early(&self, held: &Held, items: &[Item], uses: &[Use]) -> Result<(), Error> {
+    fn copy_early(&self, held: &Held, items: &[Item]) -> Result<(), Error> {
         let State::Live(mapping) = &mut *held.entry.lock() else { return Ok(()) };
-        let last = mapping.ends_at(remaining(mapping, items, uses))
-            && mapping.early_copy == EarlyCopy::None;
+        let last =
+            mapping.ends_at(remaining(mapping, held)) && mapping.early_copy == EarlyCopy::None;
         if last {
             mapping.early_copy = EarlyCopy::Current;
             held.early.set(true);
         }
-        self.copy_back(&held.entry, mapping, items, uses, last).map(drop)
+        self.copy_back(held, mapping, items, last).map(drop)
     }
 
     /// Does all that the construct does to one entry in one step, so that no thread finds the
     /// storage unmapped before the host has its final value.
     #[inline(always)]
-    fn release(&self, held: &Held, items: &[Item], uses: &[Use]) -> Result<(), Error> {
-        let (entry, first) = (&*held.entry, &items[uses[0].item as usize]);
+    fn release(&self, held: &Held, items: &[Item]) -> Result<(), Error> {
+        let (entry, first) = (&*held.entry, &items[held.first_item as usize]);
         let mut state = entry.lock();
         if self.memory.copies_back_early() && !held.early.get() {
-            state = wait_for_early_copy(entry, state, items, uses);
+            state = wait_for_early_copy(held, state);
         }
         let State::Live(mapping) = &mut *state else { return Ok(()) };
 
         let copied = held.early.get() && mapping.end_early_copy();
-        mapping.references = remaining(mapping, items, uses);
+        mapping.references = remaining(mapping, held);
         let last = mapping.ends_at(mapping.references);
         // Copies that are due `always` are among the early ones, if there are such.
         let is_due = !self.memory.copies_back_early() || last && !copied;
-        if is_due && self.copy_back(entry, mapping, items, uses, last)? {
+        if is_due && self.copy_back(held, mapping, items, last)? {
             self.memory.finish().map_err(|fault| first.error(fault))?;
         }
         self.memory.set_name(first.name);
@@ -155,17 +138,15 @@ impl<M: Memory> Construct<'_, M> {
     #[inline(always)]
     fn copy_back(
         &self,
-        entry: &Entry,
+        held: &Held,
         mapping: &Mapping,
         items: &[Item],
-        uses: &[Use],
         last: bool,
     ) -> Result<bool, Error> {
         let mut any = false;
-        for used in uses.iter().rev().filter(|used| !used.pointer) {
-            let item = &items[used.item as usize];
+        for item in self.items_in(held, items) {
             if item.map.has(MapType::FROM) && (last || item.map.has(MapType::ALWAYS)) {
-                let range = entry.clip(&(item.begin..item.begin + item.size));
+                let range = held.entry.clip(&(item.begin..item.begin + item.size));
                 self.memory.set_name(item.name);
                 let copied = mapping.copy(self.memory, MapType::FROM, range);
                 copied.map_err(|fault| item.error(fault))?;
@@ -178,7 +159,7 @@ impl<M: Memory> Construct<'_, M> {
     /// With shared memory, storage is still in use after its `close` copy has gone. Device code
     /// reaches a `declare target` variable through a pointer, which must not be left at that copy.
     fn point_back_at_the_host(&self, items: &[Item]) -> Result<(), Error> {
-        for item in self.uses.iter().map(|used| &items[used.item as usize]) {
+        for item in self.held.iter().flat_map(|held| self.items_in(held, items)) {
             if item.map.has(MapType::POINTER_AND_OBJECT)
                 && !item.map.has(MapType::RETURNED)
                 && self.table.device_address(item.base).is_some()
@@ -192,36 +173,26 @@ impl<M: Memory> Construct<'_, M> {
     }
 }
 
-/// The reference counts that a mapping has once these uses of it have ended.
+/// The reference counts that a mapping has once the construct has ended.
 #[inline(always)]
-fn remaining(mapping: &Mapping, items: &[Item], uses: &[Use]) -> [u64; 2] {
-    let mut remaining = mapping.references;
-    for used in uses {
-        let map = items[used.item as usize].map;
-        let count = counter(map);
-        let deleted = map.has(MapType::DELETE) && !used.pointer;
-        let left = if deleted { 0 } else { mapping.references[count].saturating_sub(1) };
-        remaining[count] = remaining[count].min(left);
-    }
-    remaining
+fn remaining(mapping: &Mapping, held: &Held) -> [u64; 2] {
+    [0, 1].map(|count| mapping.references[count].saturating_sub(held.dropped[count]))
 }
 
 /// Storage must not be freed while another construct's copy from it is unfinished.
 #[inline]
 fn wait_for_early_copy<'e>(
-    entry: &'e Entry,
-    mut state: MutexGuard<'e, State>,
-    items: &[Item],
-    uses: &[Use],
-) -> MutexGuard<'e, State> {
+    held: &'e Held,
+    mut state: SpinGuard<'e, State>,
+) -> SpinGuard<'e, State> {
     let mut backoff = Backoff::default();
     while let State::Live(mapping) = &*state
         && mapping.early_copy != EarlyCopy::None
-        && mapping.ends_at(remaining(mapping, items, uses))
+        && mapping.ends_at(remaining(mapping, held))
     {
         drop(state);
         backoff.pause();
-        state = entry.lock();
+        state = held.entry.lock();
     }
     state
 }

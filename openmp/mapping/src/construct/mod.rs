@@ -5,13 +5,14 @@ mod exit;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
 use smallvec::SmallVec;
 
-use crate::entry::{Entry, FILLED};
-use crate::{Error, Fault, Item, Memory, Table};
+use crate::entry::{Entry, FILLED, counter};
+use crate::{Error, Fault, Item, MapType, Memory, Table};
 
 /// Up to this many entries need no allocation, and are searched in turn.
 const FEW: usize = 16;
@@ -31,7 +32,8 @@ pub struct Construct<'a, M> {
     held: SmallVec<[Held; FEW]>,
     /// Where the entries after the first few are in `held`, by host address.
     positions: BTreeMap<usize, usize>,
-    uses: SmallVec<[Use; 2 * FEW]>,
+    /// The uses that are not the latest of their entry.
+    earlier_uses: SmallVec<[Use; 2 * FEW]>,
     /// The index of each private item, and its storage.
     privates: SmallVec<[(usize, u64); FEW]>,
     /// Some entry that the construct mapped is not yet marked as filled.
@@ -45,26 +47,31 @@ struct Held {
     new: bool,
     /// Which of its counts this construct has raised.
     counted: [bool; 2],
+    /// By how much its end lowers each count: 0, 1, or all for `delete`.
+    dropped: [u64; 2],
     /// This construct has queued its early copy.
     early: Cell<bool>,
+    /// The index of the first item that refers to it, by which messages name it.
+    first_item: u32,
+    /// Nothing if it only has the items' base pointers.
+    latest_use: Option<Use>,
 }
 
-/// A list item's reference to an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// An item whose storage is in an entry. Those of one entry form a list.
+#[derive(Clone, Copy, Debug)]
 struct Use {
-    held: u32,
     item: u32,
-    /// The entry has the item's base pointer, not its storage.
-    pointer: bool,
+    /// Where the one before it is in `earlier_uses`.
+    earlier: Option<u32>,
 }
 
 impl<'a, M: Memory> Construct<'a, M> {
     /// Starts a construct. `shared` says that the program requires unified shared memory.
     #[inline]
     pub fn new(table: &'a Table, memory: &'a M, shared: bool) -> Self {
-        let (held, uses, privates) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
+        let (held, earlier_uses, privates) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
         let (positions, filling) = (BTreeMap::new(), Cell::new(false));
-        Self { table, memory, shared, held, positions, uses, privates, filling }
+        Self { table, memory, shared, held, positions, earlier_uses, privates, filling }
     }
 
     /// Whether storage that the construct mapped is still being filled by queued copies.
@@ -74,7 +81,7 @@ impl<'a, M: Memory> Construct<'a, M> {
     }
 
     /// Waits for all that the construct has queued. It ends one that only enters.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&self) -> Result<(), Error> {
         let finished = self.memory.finish();
         if self.filling.replace(false) {
@@ -100,28 +107,60 @@ impl<'a, M: Memory> Construct<'a, M> {
     #[inline(always)]
     fn position(&self, entry: &Arc<Entry>) -> Option<usize> {
         let same = |&position: &usize| Arc::ptr_eq(&self.held[position].entry, entry);
-        let among_first =
-            self.held.iter().take(FEW).position(|held| Arc::ptr_eq(&held.entry, entry));
+        let first_few = &self.held[..self.held.len().min(FEW)];
+        let among_first = first_few.iter().position(|held| Arc::ptr_eq(&held.entry, entry));
         if among_first.is_some() || self.held.len() <= FEW {
             return among_first;
         }
         self.positions.get(&entry.host.start).copied().filter(same)
     }
 
-    /// Records that an item refers to an entry.
+    /// Records that an item refers to an entry, which has its storage or else its base `pointer`.
     #[inline(always)]
-    fn hold(&mut self, entry: &Arc<Entry>, item: usize, pointer: bool) -> &mut Held {
-        let position = self.position(entry).unwrap_or_else(|| {
-            let position = self.held.len();
-            if position >= FEW {
-                self.positions.insert(entry.host.start, position);
-            }
-            let (entry, early) = (entry.clone(), Cell::new(false));
-            self.held.push(Held { entry, new: false, counted: [false; 2], early });
-            position
-        });
-        self.uses.push(Use { held: position as u32, item: item as u32, pointer });
+    fn hold(&mut self, entry: &Arc<Entry>, index: usize, map: MapType, pointer: bool) -> &mut Held {
+        let by = if map.has(MapType::DELETE) && !pointer { u64::MAX } else { 1 };
+        let dropped = [0, 1].map(|count| if count == counter(map) { by } else { 0 });
+        let first_item = index as u32;
+        let latest_use = (!pointer).then_some(Use { item: first_item, earlier: None });
+        if let Some(position) = self.position(entry) {
+            return self.hold_again(position, dropped, first_item, latest_use);
+        }
+        let position = self.held.len();
+        if position >= FEW {
+            self.positions.insert(entry.host.start, position);
+        }
+        let (entry, new, counted, early) = (entry.clone(), false, [false; 2], Cell::new(false));
+        self.held.push(Held { entry, new, counted, dropped, early, first_item, latest_use });
         &mut self.held[position]
+    }
+
+    /// Adds an item to those that refer to an entry.
+    #[inline(never)]
+    fn hold_again(
+        &mut self,
+        position: usize,
+        dropped: [u64; 2],
+        item: u32,
+        used: Option<Use>,
+    ) -> &mut Held {
+        let held = &mut self.held[position];
+        held.dropped = [0, 1].map(|count| held.dropped[count].max(dropped[count]));
+        held.first_item = held.first_item.min(item);
+        if let Some(used) = used {
+            let earlier = held.latest_use.map(|latest| {
+                self.earlier_uses.push(latest);
+                self.earlier_uses.len() as u32 - 1
+            });
+            held.latest_use = Some(Use { earlier, ..used });
+        }
+        held
+    }
+
+    /// The items whose storage is in an entry, from the last to the first.
+    #[inline(always)]
+    fn items_in<'i>(&self, held: &Held, items: &'i [Item]) -> impl Iterator<Item = &'i Item> {
+        let before = |used: &Use| used.earlier.map(|at| self.earlier_uses[at as usize]);
+        iter::successors(held.latest_use, before).map(|used| &items[used.item as usize])
     }
 }
 
