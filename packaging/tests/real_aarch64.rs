@@ -42,40 +42,62 @@ fn json(command: &mut Command) -> Value {
     serde_json::from_str(&command.arg("--json").run_within(LIMIT).success().stdout).unwrap()
 }
 
-/// Not a waiver file, since whether these fail depends on the plugin and on qemu's version.
-const SPOILT_BY_QEMU: [&str; 2] = [
-    // The process's memory includes qemu's, which grows with each module that it translates.
-    "init.modules-stay-flat",
-    // qemu 7.2 fails an assertion when the child of a threaded process starts a thread.
-    "init.works-after-fork",
-];
+/// The checks that would test qemu itself. Not a waiver file, since whether they fail depends on the
+/// plugin and on qemu's version.
+fn is_spoilt_by_qemu(check: &str) -> bool {
+    // The process's memory includes qemu's, which grows with each module and each thread. And qemu
+    // 7.2 fails an assertion when the child of a threaded process starts a thread.
+    check.ends_with("-flat") || check == "init.works-after-fork"
+}
 
-fn assert_conforms(plugin: &Path) {
+/// These take as long under qemu as all the others together.
+const LARGEST: [&str; 3] = ["mem.huge-copies", "launch.longest-axes", "stream.deep-queues"];
+
+fn assert_passes(plugin: &Path, is_chosen: impl Fn(&str) -> bool) {
+    let listed = json(native_tenon().args(["conform", "--list"]));
+    let ids = listed["checks"].as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap());
+    let ids: Vec<_> = ids.filter(|id| is_chosen(id) && !is_spoilt_by_qemu(id)).collect();
     let mut conform = emulated(PREFIX.join("bin/tenon"));
-    let run =
-        conform.arg("conform").arg(plugin).args(["--timeout", "600", "--json"]).run_within(LIMIT);
-    let report: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run}"));
+    conform.arg("conform").arg(plugin).args(["--timeout", "300", "--filter", &ids.join(",")]);
+    let report = json(&mut conform);
     assert_eq!(report["device"]["architecture"], "aarch64");
     let checks = report["checks"].as_array().unwrap();
-    assert!(checks.iter().any(|check| check["outcome"] == "pass"), "{run}");
-    for check in checks.iter().filter(|check| !SPOILT_BY_QEMU.iter().any(|id| check["id"] == *id)) {
+    assert!(checks.iter().any(|check| check["outcome"] == "pass"), "{report:#}");
+    for check in checks {
         assert!(check["outcome"] == "pass" || check["outcome"] == "skip", "{check:#}");
     }
 }
 
-#[test]
-fn the_cpu_plugin_conforms() {
-    assert_conforms(&PREFIX.join("lib/tenon/plugins/libtenon_cpu.so"));
+fn cpu_plugin() -> PathBuf {
+    PREFIX.join("lib/tenon/plugins/libtenon_cpu.so")
+}
+
+fn scaffold(folder: &Path) -> PathBuf {
+    native_tenon().args(["new", "acme", "--lang", "c"]).current_dir(folder).run().success();
+    let mut make = command("make");
+    make.args(["-C", "acme", "PKG_CONFIG=false", &format!("CC={CC}")]).current_dir(folder);
+    make.env("CFLAGS", "-O2 -mbranch-protection=standard").run().success();
+    folder.join("acme/libtenon_acme.so")
 }
 
 #[test]
-fn the_c_scaffold_conforms() {
+fn the_cpu_plugin_passes_the_kit() {
+    assert_passes(&cpu_plugin(), |check| !LARGEST.contains(&check));
+}
+
+#[test]
+fn the_c_scaffold_passes_the_kit() {
     let here = tempfile::tempdir().unwrap();
-    native_tenon().args(["new", "acme", "--lang", "c"]).current_dir(&here).run().success();
-    let mut make = command("make");
-    make.args(["-C", "acme", "PKG_CONFIG=false", &format!("CC={CC}")]).current_dir(&here);
-    make.env("CFLAGS", "-O2 -mbranch-protection=standard").run().success();
-    assert_conforms(&here.path().join("acme/libtenon_acme.so"));
+    assert_passes(&scaffold(here.path()), |check| !LARGEST.contains(&check));
+}
+
+#[test]
+#[ignore = "`make test-release` runs it"]
+fn both_pass_the_largest_checks() {
+    let here = tempfile::tempdir().unwrap();
+    for plugin in [cpu_plugin(), scaffold(here.path())] {
+        assert_passes(&plugin, |check| LARGEST.contains(&check));
+    }
 }
 
 #[test]
@@ -95,7 +117,7 @@ fn saxpy_is_right() {
 
 #[test]
 fn this_machines_command_gates_the_plugin() {
-    let plugin = PREFIX.join("lib/tenon/plugins/libtenon_cpu.so");
+    let plugin = cpu_plugin();
     let check = |options: &[&OsStr]| json(native_tenon().arg("check").arg(&plugin).args(options));
     assert_eq!(check(&[])["plugins"][0]["reason"]["code"], "wrong-machine");
     let runtime = PREFIX.join("lib/libtenon.so.1");
