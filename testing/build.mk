@@ -21,7 +21,7 @@ dist:
 	packaging/archive/pack $(OUT)/stage-to-pack '$(DIST)'
 
 # The `real_*` tests that CI has no time for. They are marked `#[ignore]`.
-test-release: $(if $(ONLY),,test-real-ignored)
+test-release: $(if $(ONLY),,test-real-ignored semver)
 .PHONY: test-real-ignored
 test-real-ignored: tools
 	$(CARGO) test --locked --workspace --test 'real_*' -- --ignored

@@ -143,16 +143,21 @@ stage/bin/tenon conform stage/lib/tenon/plugins/libtenon_cpu.so
 %{_fileattrsdir}/tenon.attr
 
 %files openmp
+%license vendor/CRATE-LICENSES
 %{_libdir}/tenon/openmp/
 
 %files offload
+%license vendor/CRATE-LICENSES
 %{_libdir}/tenon/offload/
 
 %files plugin-cpu
+%license vendor/CRATE-LICENSES
 %{_libdir}/tenon/plugins/libtenon_cpu.so
 
 %files plugin-cuda
+%license vendor/CRATE-LICENSES
 %{_libdir}/tenon/plugins/libtenon_cuda.so
 
 %files plugin-amdgpu
+%license vendor/CRATE-LICENSES
 %{_libdir}/tenon/plugins/libtenon_amdgpu.so

@@ -41,10 +41,10 @@ int main(void) { return !fwrite(text_start, (size_t)(text_end - text_start), 1, 
 fn an_embedded_image_is_current_under_link_time_optimisation() {
     for (compiler, compile, link) in [
         ("gcc", "-flto", ""),
-        ("clang-22", "-flto", "-fuse-ld=lld"),
+        ("clang-22", "-flto -fwhole-program-vtables", "-fuse-ld=lld"),
         ("clang-22", "-flto=thin", "-fuse-ld=lld -Wl,--thinlto-cache-dir=cache"),
     ] {
-        let here = folder(&format!("embed-{compiler}{compile}"));
+        let here = folder(&format!("embed-{compiler}{}", compile.replace(' ', "")));
         write(here.join("CMakeLists.txt"), PROJECT);
         write(here.join("print.c"), PRINT);
         write(here.join("an image/a.txt"), "");
@@ -56,6 +56,20 @@ fn an_embedded_image_is_current_under_link_time_optimisation() {
             build(&here.join("build"), "all");
             assert_eq!(output(&mut INSTALLED.command(here.join("build/print"))), text, "{compile}");
         }
+    }
+}
+
+#[test]
+fn a_target_that_cannot_hold_or_be_an_image_is_named() {
+    for (name, lines, words) in [
+        ("object", "add_library(a OBJECT a.c)\ntenon_embed(a text a.c)", "a is not an executable"),
+        ("custom", "add_library(a a.c)\nadd_custom_target(b)\ntenon_embed(a text b)", "b has no"),
+    ] {
+        let here = folder(&format!("embed-{name}"));
+        let head = PROJECT.split_once("add_compile_options").unwrap().0;
+        write(here.join("CMakeLists.txt"), format!("{head}{lines}\n"));
+        write(here.join("a.c"), "");
+        assert_has(&configure(&here, &here.join("build")).run().code(1).stderr, words);
     }
 }
 
@@ -92,4 +106,9 @@ fn the_cmake_scaffold_builds_is_checked_and_installs() {
     build(&vendored, "all");
     let nowhere = INSTALLED.command("cmake").arg("--install").arg(&vendored).run().code(1);
     assert_has(&nowhere.stderr, "set PLUGINDIR");
+
+    // Tenon is found at a later configuration of the same folder.
+    configure(&source, &vendored).arg("-DCMAKE_DISABLE_FIND_PACKAGE_Tenon=OFF").run().success();
+    let mut install = INSTALLED.command("cmake");
+    install.arg("--install").arg(&vendored).env("DESTDIR", here.join("later")).run().success();
 }
