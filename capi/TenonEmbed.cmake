@@ -1,7 +1,8 @@
 # tenon_embed(TARGET NAME IMAGE)
 #
 # Embeds a device image in TARGET, whose sources declare it with TENON_DECLARE_EMBED(NAME). IMAGE is
-# a file, or a target that builds one. It is embedded again whenever it changes.
+# a file, which a custom command may write, or a library or executable target. It is embedded again
+# whenever it is newer than the last build.
 #
 # The image gets an object file of its own, compiled without link-time optimisation, so none of the
 # limits of TENON_EMBED apply.
@@ -27,8 +28,19 @@ function(tenon_embed target name image)
   if(NOT ARGC EQUAL 3 OR NOT TARGET "${target}" OR NOT name MATCHES "^[A-Za-z_][A-Za-z0-9_]*$")
     message(FATAL_ERROR "tenon_embed takes a target, a C identifier and an image, not: ${ARGV}")
   endif()
+  get_target_property(type "${target}" TYPE)
+  if(NOT type MATCHES "^(EXECUTABLE|(STATIC|SHARED|MODULE)_LIBRARY)$")
+    message(FATAL_ERROR "tenon_embed: ${target} is not an executable, or a static, shared or "
+      "module library, so it cannot hold an image")
+  endif()
   if(TARGET "${image}")
+    get_target_property(type "${image}" TYPE)
+    if(NOT type MATCHES "^(EXECUTABLE|(STATIC|SHARED|MODULE|UNKNOWN)_LIBRARY)$")
+      message(FATAL_ERROR "tenon_embed: the target ${image} has no one file; give the image's path")
+    endif()
     set(file "$<TARGET_FILE:${image}>")
+  elseif(image MATCHES "^\\$<")
+    set(file "${image}")
   else()
     # As for a source file: one that is not in the source tree is expected from the build.
     get_filename_component(file "${image}" ABSOLUTE)
@@ -46,8 +58,10 @@ function(tenon_embed target name image)
   endif()
   if(CMAKE_C_COMPILER_LOADED)
     string(APPEND source ".c")
+    set(compiler "${CMAKE_C_COMPILER_ID}")
   else()
     string(APPEND source ".cpp")
+    set(compiler "${CMAKE_CXX_COMPILER_ID}")
   endif()
   get_property(script GLOBAL PROPERTY _tenon_embed_script)
   add_custom_command(OUTPUT "${source}"
@@ -56,10 +70,14 @@ function(tenon_embed target name image)
     COMMENT "Embedding ${name} in ${target}"
     VERBATIM)
 
-  add_library("${object}" OBJECT "${source}")
+  add_library("${object}" OBJECT EXCLUDE_FROM_ALL "${source}")
   set_target_properties("${object}" PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Last on the command line, and so it overrides the project's flags.
   target_compile_options("${object}" PRIVATE -fno-lto)
+  if(compiler MATCHES "Clang")
+    # Clang refuses these two without link-time optimisation.
+    target_compile_options("${object}" PRIVATE -fno-whole-program-vtables -fno-sanitize=cfi)
+  endif()
   target_link_libraries("${object}" PRIVATE Tenon::headers)
   target_sources("${target}" PRIVATE "$<TARGET_OBJECTS:${object}>")
 endfunction()
