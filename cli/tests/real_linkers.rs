@@ -121,6 +121,7 @@ fn check_warns_of_what_a_newer_or_stricter_loader_refuses() {
         (no_stack_note, "executable stack"),
         (relocated, "relocations in its code"),
         (unmarked, "GLIBC_ABI_DT_RELR"),
+        (format!("{} -Wl,--pack-dyn-relocs=android", using(&here, "lld")), "Android's format"),
         ("-Wl,-z,pack-relative-relocs".into(), ""),
     ] {
         link(&here, "gcc", "-O0", &flags, "a.so");

@@ -36,3 +36,12 @@ fn writable_code_and_small_pages_on_aarch64_are_named() {
     file[18..20].copy_from_slice(&[183, 0]);
     assert_says(warnings(&file, "--machine aarch64"), &["writable and executable", "64 KiB"]);
 }
+
+#[test]
+fn a_segment_that_is_not_aligned_to_a_page_is_named() {
+    let mut file = plugin(&[]);
+    // The second holds code, which the gate does not read.
+    let offset = program_headers(&file, PT_LOAD)[1] + 8;
+    file[offset] ^= 16;
+    assert_says(warnings(&file, ""), &["not aligned to a page"]);
+}

@@ -81,6 +81,10 @@ fn a_bad_policy_is_an_error_with_its_file_and_line() {
             &["column 8 is a no-break space (U+00A0)", "line 1 is: default\\u{a0}= 'deny'"],
         ),
         ("[plugins.acme]\n\u{202f}enabled = true".as_bytes(), &["p.toml:2:", "no-break space"]),
+        (
+            "[plugins.acme]\ndeny = [\n'=1.0.0',\n'=\u{a0}1.0.1',\n]".as_bytes(),
+            &["p.toml:4:", "no-break space"],
+        ),
         ("default = \u{201c}deny\u{201d}".as_bytes(), &["a curly quote (U+201C)"]),
         (b"new-key = 1\nschema = 2", &["p.toml:2:", "only `schema = 1`", "schema = 2"]),
         (b"\n[plugins.acme", &["p.toml:2:"]),

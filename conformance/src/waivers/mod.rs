@@ -119,6 +119,10 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Waiver>, Error> {
             (None, Some(id)) => (Scope::Rule(id.get_ref().trim().to_uppercase()), id.span().start),
             _ => return Err(fault(start, "a waiver needs either `check` or `rule`, and not both")),
         };
+        let (Scope::Check(id) | Scope::Rule(id)) = &scope;
+        if !id.is_ascii() {
+            return Err(fault(at, &format!("there is no {scope}")));
+        }
         let Some(reason) = reason.filter(|reason| !reason.get_ref().trim().is_empty()) else {
             return Err(fault(start, &format!("the waiver of {scope} needs a `reason`")));
         };

@@ -104,3 +104,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_pasted_dash_in_an_id_is_named_and_a_pasted_quote_in_a_comment_is_not() {
+    let error = |text: &str| parse(text.as_bytes()).unwrap_err().to_string();
+    let dash = error("[[waiver]]\nrule = 'MEM\u{2011}03'\nreason = 'x'");
+    assert!(dash.starts_with("line 2") && dash.contains("a dash (U+2011)"), "{dash}");
+    let quote = error("[[waiver]]\nrlue = 'MEM-03' # it\u{2019}s ours");
+    assert!(quote.contains("rlue") && !quote.contains("curly"), "{quote}");
+}

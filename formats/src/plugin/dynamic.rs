@@ -9,6 +9,8 @@ use super::file::{FileError, Reader};
 use crate::segments::{dynamic_value, file_range};
 
 const DT_RELR: u32 = 36;
+/// `DT_ANDROID_REL`, `DT_ANDROID_RELA` and `DT_ANDROID_RELR`.
+const ANDROID_RELOCATIONS: [u32; 3] = [0x6000_000f, 0x6000_0011, 0x6fff_e000];
 const MAX_ENTRIES: usize = 4096;
 /// Real chains hold a few symbols. The limit ends one that loops.
 const MAX_CHAIN: usize = 4096;
@@ -28,6 +30,7 @@ pub(super) struct Dynamic {
     pub is_program: bool,
     pub refuses_dlopen: bool,
     pub has_text_relocations: bool,
+    pub has_android_relocations: bool,
 }
 
 impl Dynamic {
@@ -59,6 +62,7 @@ impl Dynamic {
             refuses_dlopen: has_flag(elf::DT_FLAGS_1, elf::DF_1_NOOPEN),
             has_text_relocations: value(elf::DT_TEXTREL).is_some()
                 || has_flag(elf::DT_FLAGS, elf::DF_TEXTREL),
+            has_android_relocations: ANDROID_RELOCATIONS.iter().any(|&tag| value(tag).is_some()),
         })
     }
 

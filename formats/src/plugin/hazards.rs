@@ -8,6 +8,8 @@ use super::file::{FileError, Reader};
 
 /// The largest pages of an AArch64 kernel, which the hosts of many GPUs use.
 const LARGE_PAGE: u64 = 64 << 10;
+/// The smallest pages of any kernel.
+const SMALL_PAGE: u64 = 4 << 10;
 
 /// A reason why a file may fail to load. It displays as a phrase that follows the file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,13 +28,21 @@ pub enum Hazard {
     )]
     TextRelocations,
     #[error(
-        "has packed relocations without the GLIBC_ABI_DT_RELR mark, so glibc 2.36 and later will not load it; link it with -z pack-relative-relocs by a current linker, or without packing"
+        "has packed relocations without the GLIBC_ABI_DT_RELR mark, so glibc 2.36 and later will not load it; use a newer linker and -z pack-relative-relocs, or link it without packing"
     )]
     UnmarkedRelr,
     #[error("was linked with -z nodlopen, so no host can load it; link it without")]
     NoDlopen,
     #[error(
-        "is laid out for pages under 64 KiB, so it will not load on kernels with such pages; link it with -z max-page-size=65536"
+        "has relocations in Android's format, which glibc ignores, so it would crash; link it without --pack-dyn-relocs=android and --use-android-relr-tags"
+    )]
+    AndroidRelocations,
+    #[error(
+        "has a segment that is not aligned to a page, so no host can load it; link it with the default -z max-page-size"
+    )]
+    Unaligned,
+    #[error(
+        "is laid out for pages under 64 KiB, so it will not load on kernels with 64 KiB pages; link it with -z max-page-size=65536"
     )]
     SmallPages,
 }
@@ -52,12 +62,16 @@ pub(super) fn find(
     };
     let small_pages = processor == elf::EM_AARCH64
         && of_type(elf::PT_LOAD).any(|it| it.p_align.get(LE) < LARGE_PAGE);
+    let unaligned = of_type(elf::PT_LOAD)
+        .any(|it| it.p_vaddr.get(LE) % SMALL_PAGE != it.p_offset.get(LE) % SMALL_PAGE);
     let hazards = [
         (Hazard::ExecutableStack, executable_stack),
         (Hazard::WritableCode, of_type(elf::PT_LOAD).any(|it| allows(it, elf::PF_W | elf::PF_X))),
         (Hazard::TextRelocations, dynamic.has_text_relocations),
         (Hazard::UnmarkedRelr, dynamic.has_unmarked_relr(reader)?),
         (Hazard::NoDlopen, dynamic.refuses_dlopen),
+        (Hazard::AndroidRelocations, dynamic.has_android_relocations),
+        (Hazard::Unaligned, unaligned),
         (Hazard::SmallPages, small_pages),
     ];
     Ok(hazards.into_iter().filter_map(|(hazard, applies)| applies.then_some(hazard)).collect())

@@ -99,8 +99,8 @@ impl Policy {
                 warnings.push(format!("{} is empty, so it allows everything", path.display()));
             }
             for name in rules.plugins.keys().filter(|name| !present.contains(name)) {
-                warnings
-                    .push(format!("{} names {name:?}, which matches no plugin", path.display()));
+                let (path, pasted) = (path.display(), pasted_character(name.as_bytes(), 1));
+                warnings.push(format!("{path} names {name:?}, which matches no plugin{pasted}"));
             }
         }
         warnings

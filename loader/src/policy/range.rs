@@ -3,12 +3,31 @@
 use std::fmt;
 
 use semver::{Comparator, Op, Version, VersionReq};
-use serde::Deserialize;
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer};
 
 /// Comparisons that must all hold, such as `>=1.2, <2`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug)]
 pub struct Range(VersionReq);
+
+// By a visitor, so that a fault in a list has the line of its element, not of the list.
+impl<'de> Deserialize<'de> for Range {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct Text;
+        impl Visitor<'_> for Text {
+            type Value = Range;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Range, E> {
+                text.to_owned().try_into().map_err(E::custom)
+            }
+        }
+        input.deserialize_str(Text)
+    }
+}
 
 impl TryFrom<String> for Range {
     type Error = String;
