@@ -213,6 +213,9 @@ tenon_status slot_copy_to_device(tenon_device *device, tenon_stream *stream, uin
     if (FAULT("init.work-stays-flat", "leaks-when-it-stages-ordinary-memory") && stream &&
         !allocation_at(device, (uintptr_t)from))
         leak();
+    if (FAULT("ver.every-device", "sends-only-1-mib-to-other-devices") && device->index > 0 &&
+        length > 1 << 20)
+        length = 1 << 20;
     if (FAULT("mem.large-copies", "sends-only-the-first-piece") && stream && length > 1 << 20)
         length = 1 << 20;
     return copy(device, stream, (void *)to, from, length, error);
@@ -261,6 +264,8 @@ tenon_status slot_fill(tenon_device *device, tenon_stream *stream, uint64_t to, 
         to = memory->address + (to - memory->address) % (1 << 24);
     if (FAULT("ver.every-device", "fills-on-the-first-device-only") && device->index > 0)
         return TENON_OK;
+    if (FAULT("init.work-stays-flat", "leaks-for-an-empty-fill") && !length)
+        leak();
     work item = {.kind = FILL, .to = (void *)to, .value = value, .length = length};
     return length ? submit(device, stream, item, error) : TENON_OK;
 }

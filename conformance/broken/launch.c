@@ -255,6 +255,8 @@ tenon_status slot_launch(tenon_device *device, tenon_stream *stream, tenon_kerne
         abort();
     if (FAULT("init.work-stays-flat", "keeps-device-memory-for-each-launch"))
         count_allocated(device, 1024);
+    if (FAULT("init.work-stays-flat", "leaks-for-large-arguments") && desc->args_size > 256)
+        leak();
     if (FAULT("launch.shapes-of-equal-size", "caches-its-pipeline-by-the-number-of-threads")) {
         if (block_threads(desc) == block_threads(&kernel->last))
             memcpy(desc->block, kernel->last.block, sizeof desc->block);

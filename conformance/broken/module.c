@@ -47,6 +47,8 @@ static tenon_status check(const char *image, uint64_t length, tenon_error *error
     describe(&info);
     if (strcmp(machine, info.architecture) == 0)
         return TENON_OK;
+    if (FAULT("init.modules-stay-flat", "leaks-for-another-architecture"))
+        leak();
     if (FAULT("image.wrong-architecture", "names-neither-architecture"))
         return tenon_fail(error, TENON_WRONG_ARCHITECTURE, "no binary for this device");
     return tenon_fail(error, TENON_WRONG_ARCHITECTURE, "the image is for %s, and the device is %s",
@@ -114,6 +116,8 @@ tenon_status slot_module_load(tenon_device *device, const void *image, uint64_t 
 
     if (FAULT("image.many-modules", "has-a-table-of-32-modules") && ++device->modules > 32)
         return tenon_fail(error, TENON_FAILED, "too many modules");
+    if (FAULT("image.pointer-and-length", "cuts-an-image-at-1-mib") && length > 1 << 20)
+        length = 1 << 20;
     tenon_module *module = *loaded = malloc(sizeof *module);
     *module = (tenon_module){.file = -1, .image = image, .length = length};
     adopt(device, &module->head, unload);
@@ -121,6 +125,8 @@ tenon_status slot_module_load(tenon_device *device, const void *image, uint64_t 
         cached = module;
     if (FAULT("image.overwritten-after-load", "keeps-the-image-pointer") || library_of(module))
         return TENON_OK;
+    if (FAULT("init.modules-stay-flat", "leaks-when-dlopen-fails"))
+        leak();
     destroy(device, &module->head);
     return tenon_fail(error, TENON_INVALID_IMAGE, "the image cannot be opened");
 }

@@ -1,6 +1,7 @@
 // Instances, and what they say of the device.
 
 #include <fcntl.h>
+#include <locale.h>
 #include <signal.h>
 
 #include "broken.h"
@@ -35,6 +36,7 @@ void leak(void) {
 
 static uint32_t device_count(void) {
     bool has_two = FAULT("ver.every-device", "fills-on-the-first-device-only") ||
+                   FAULT("ver.every-device", "sends-only-1-mib-to-other-devices") ||
                    FAULT("ver.every-device", "has-one-context-for-launches");
     return is_called("four-devices") ? 4 : has_two ? 2 : 1;
 }
@@ -74,6 +76,8 @@ tenon_status slot_init(const tenon_services *services, uint32_t flags, tenon_ins
         signal(SIGPIPE, SIG_IGN);
     if (FAULT("init.keeps-host-state", "resets-the-handler-of-ctrl-c"))
         signal(SIGINT, SIG_DFL);
+    if (FAULT("init.keeps-host-state", "resets-the-locale"))
+        setlocale(LC_ALL, "C");
     if (FAULT("init.keeps-host-state", "enters-the-drivers-folder") && chdir("/proc") != 0)
         return tenon_fail(error, TENON_BAD_DRIVER, "the driver's folder is missing");
     if (made.services.log || FAULT("ver.absent-services", "logs-without-looking"))

@@ -25,3 +25,10 @@ FUNCTION(64)
 FUNCTION(128)
 
 void kit_nothing(void) {}
+
+/* Its name has 1,000 bytes: kit_name_xx...xa. */
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#define THRICE(x) JOIN(JOIN(x, x), x)
+#define X_110 JOIN(THRICE(THRICE(xxxxxxxxxxxx)), xx)
+void JOIN(JOIN(kit_name_, THRICE(THRICE(X_110))), a)(uint32_t *out) { *out = 1; }

@@ -114,6 +114,8 @@ fn set_state(own: bool) {
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, ptr::null_mut());
         libc::umask(if own { 0o026 } else { 0o022 });
+        // Where the system lacks this locale, the call changes nothing.
+        libc::setlocale(libc::LC_ALL, if own { c"C.UTF-8" } else { c"C" }.as_ptr());
         fesetround(if own { UPWARD } else { 0 });
     }
 }

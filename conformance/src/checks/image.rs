@@ -69,7 +69,33 @@ fn pointer_and_length(plugin: &Subject) -> Checked {
         let module = expect_ok(device.load_with(image, 0), format_args!("module_load {what}"))?;
         expect_stores(&device, &module, 0, &what)?;
     }
-    Ok(())
+    let Some(set) = instance.best_images().filter(|set| set.target == "cpu") else { return Ok(()) };
+    let (large, what) = (enlarged(set.image(Part::Main)), "of an image of over 4 MiB");
+    let module = expect_ok(device.load_with(&large, 0), format_args!("module_load {what}"))?;
+    expect_stores(&device, &module, 0, what)
+}
+
+/// One of the kit's own shared objects, whose writable segment is read from a copy 4 MiB further
+/// on. Padding alone would not do: the image would still work if it were cut.
+fn enlarged(image: &[u8]) -> Vec<u8> {
+    const DISTANCE: usize = 4 << 20;
+    const E_PHOFF: usize = 32;
+    const E_PHNUM: usize = 56;
+    const HEADER_SIZE: usize = 56;
+    const P_FLAGS: usize = 4;
+    const P_OFFSET: usize = 8;
+    let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|index| image[at + index]));
+    let mut large = vec![0; DISTANCE + image.len()];
+    large[..image.len()].copy_from_slice(image);
+    large[DISTANCE..].copy_from_slice(image);
+    for index in 0..usize::from(word(E_PHNUM) as u16) {
+        let header = word(E_PHOFF) as usize + index * HEADER_SIZE;
+        if word(header + P_FLAGS) as u32 & object::elf::PF_W != 0 {
+            let offset = word(header + P_OFFSET) + DISTANCE as u64;
+            large[header + P_OFFSET..][..8].copy_from_slice(&offset.to_le_bytes());
+        }
+    }
+    large
 }
 
 fn overwritten_after_load(plugin: &Subject) -> Checked {
@@ -134,7 +160,10 @@ fn truncated(plugin: &Subject) -> Checked {
 }
 
 /// An image in the format of `own`, for an architecture that its device cannot have, and that name.
-fn for_another_architecture(own: &ImageSet, device: &str) -> Option<(Vec<u8>, &'static str)> {
+pub(super) fn for_another_architecture(
+    own: &ImageSet,
+    device: &str,
+) -> Option<(Vec<u8>, &'static str)> {
     let image = own.image(Part::Second);
     if own.target == "cpu" {
         const E_MACHINE: usize = 18;
@@ -155,11 +184,14 @@ fn for_another_architecture(own: &ImageSet, device: &str) -> Option<(Vec<u8>, &'
     }
 }
 
+/// Without features such as `:xnack-`, which a message need not repeat.
+pub(super) fn own_architecture(device: &Device) -> String {
+    text(&device.info.architecture).split(':').next().unwrap_or_default().to_owned()
+}
+
 fn wrong_architecture(plugin: &Subject) -> Checked {
     let device = plugin.open(1)?;
-    let architecture = text(&device.info.architecture);
-    // Features such as `:xnack-` need not be repeated.
-    let own = architecture.split(':').next().unwrap_or_default();
+    let own: &str = &own_architecture(&device);
     let made = device.instance().best_images().and_then(|set| for_another_architecture(set, own));
     let Some((image, other)) = made else {
         return Err(Stop::not_applicable("the kit has no other image in this plugin's format"));

@@ -91,14 +91,22 @@ fn arguments(plugin: &Subject) -> Checked {
     function_arguments(plugin, &device)
 }
 
-/// The same for the format `cpu-function`, if the plugin lists it and the device takes it.
-fn function_arguments(plugin: &Subject, device: &Device) -> Checked {
+/// The kit's image in the format `cpu-function`, if the plugin lists it and the device takes it.
+pub(super) fn load_functions<'d>(
+    plugin: &Subject,
+    device: &'d Device,
+) -> Checked<Option<Module<'d>>> {
     let instance = device.instance();
     let is_listed = plugin.claims()?.manifest.formats.iter().any(|it| it == "cpu-function");
     if !is_listed || instance.image_check(instance.index(), FUNCTIONS).is_err() {
-        return Ok(());
+        return Ok(None);
     }
-    let module = device.load_with(FUNCTIONS, 0)?;
+    Ok(Some(device.load_with(FUNCTIONS, 0)?))
+}
+
+/// The same as [`arguments`], for the format `cpu-function`.
+fn function_arguments(plugin: &Subject, device: &Device) -> Checked {
+    let Some(module) = load_functions(plugin, device)? else { return Ok(()) };
     module.run(Shape::ONE, &calls::nothing())?;
     for count in [8, 32, 64, 128] {
         let words = noise(plugin.setup().seed, 8 * (count - 1));

@@ -78,11 +78,13 @@ impl Suspect {
     /// Whether it has risen in enough rounds, and by enough or for long enough.
     fn is_leak(&self, time: Duration) -> bool {
         let Self { gauge, rounds, growth, .. } = *self;
-        // A driver's rings become resident as they are first written, and hold megabytes.
+        let is_long = time > Duration::from_secs(8);
         let is_large = match gauge {
             Gauge::Threads | Gauge::Descriptors => true,
-            Gauge::Resident => growth >= 8 << 20,
-            _ => growth >= 2 << 20 || time > Duration::from_secs(8),
+            // A driver's rings become resident as they are first written, and a slow device takes
+            // seconds to wrap one. Only a leak within an arena shows in no other gauge.
+            Gauge::Resident => growth >= 8 << 20 && is_long,
+            _ => growth >= 2 << 20 || is_long,
         };
         let has_lasted = is_large && time > Duration::from_millis(1500) || growth >= self.plenty();
         // Any more could exhaust the machine.

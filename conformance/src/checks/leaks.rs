@@ -7,6 +7,8 @@ use std::time::Duration;
 use tenon_abi::{ACQUIRE_NO_WAIT, CAP_GLOBALS, MEMORY_DEVICE, MEMORY_PINNED};
 
 use super::area::{Wait, WorkArea, WorkKind, event_kinds, events};
+use super::image::{for_another_architecture, own_architecture};
+use super::kernel::load_functions;
 use super::leak_test::LeakTest;
 use super::shapes::shape;
 use super::version::UNKNOWN;
@@ -14,7 +16,7 @@ use super::work::{if_kernels, round_trip, together};
 use crate::check::{Check, Checked};
 use crate::kernels::Part;
 use crate::kernels::calls::{self, Invocation};
-use crate::subject::{Call, Shape, Subject};
+use crate::subject::{Call, Kernel, Shape, Subject};
 
 checks! {
     "init.handles-stay-flat" ["INIT-03"] handles:
@@ -141,6 +143,23 @@ fn modules(plugin: &Subject) -> Checked {
             refused(device.load_with(image, 0))
         })
     })?;
+    if let Some(set) = instance.best_images() {
+        if let Some((other, _)) = for_another_architecture(set, &own_architecture(&device)) {
+            test.expect_flat("the refusal of an image for another architecture", || {
+                refused(instance.image_check(instance.index(), &other))?;
+                refused(device.load_with(&other, 0))
+            })?;
+        }
+        if set.target == "cpu" {
+            // Few plugins read this field, so the load gets as far as `dlopen`, which does.
+            const E_VERSION: usize = 20;
+            let mut unloadable = set.image(Part::Second).to_vec();
+            unloadable[E_VERSION] = 0;
+            test.expect_flat("module_load of an image that dlopen refuses", || {
+                refused(device.load_with(&unloadable, 0))
+            })?;
+        }
+    }
     if device.has(CAP_GLOBALS)
         && let Some(module) = if_kernels(&device, device.load(Part::Globals))?
     {
@@ -275,7 +294,7 @@ fn work(plugin: &Subject) -> Checked {
     }
 
     let stream = device.acquire()?;
-    let (out, host) = (device.alloc(256)?, device.pinned(&[0; 64])?);
+    let (out, host) = (device.alloc(1024)?, device.pinned(&[0; 64])?);
     for queue in [&blocking, &stream] {
         // Whether a driver can do these is MEM-03's concern.
         test.expect_flat(format_args!("{} work at odd offsets and sizes", queue.how()), || {
@@ -283,6 +302,13 @@ fn work(plugin: &Subject) -> Checked {
             refused(queue.copy(out.address + 129, out.address + 2, 37))?;
             refused(queue.upload(out.address + 3, host.span(1..38)))?;
             refused(queue.download(host.span(2..39), out.address + 1))?;
+            Ok(queue.sync()?)
+        })?;
+        test.expect_flat(format_args!("{} copies and fills of 0 bytes", queue.how()), || {
+            refused(queue.fill(out.address, 7, 0))?;
+            refused(queue.copy(out.address + 128, out.address, 0))?;
+            refused(queue.upload(out.address, host.span(0..0)))?;
+            refused(queue.download(host.span(0..0), out.address))?;
             Ok(queue.sync()?)
         })?;
     }
@@ -295,14 +321,27 @@ fn work(plugin: &Subject) -> Checked {
             (calls::nothing(), device.fit(shape([2; 3], [2; 3])), "in three dimensions"),
             (calls::nothing(), Shape { grid: [0; 3], ..Shape::ONE }, "that is refused"),
         ];
-        for (call, shape, what) in launches {
-            let kernel = kit.module.kernel(&call)?;
-            for queue in [&blocking, &stream] {
+        let expect_flat = |kernel: Kernel, call: &Invocation, shape, what: &str| {
+            [&blocking, &stream].into_iter().try_for_each(|queue| {
                 test.expect_flat(format_args!("a {} launch {what}", queue.how()), || {
                     refused(queue.launch(&kernel, shape, &call.args))?;
                     Ok(queue.sync()?)
-                })?;
-            }
+                })
+            })
+        };
+        for (call, shape, what) in launches {
+            expect_flat(kit.module.kernel(&call)?, &call, shape, what)?;
+        }
+        // A plugin may keep small arguments in place, and allocate for large ones.
+        let call = calls::args(out.address, &[0; 1016]);
+        if device.info.max_args_size >= 1024
+            && let Ok(kernel) = kit.module.kernel(&call)
+        {
+            expect_flat(kernel, &call, Shape::ONE, "with 1024 bytes of arguments")?;
+        }
+        if let Some(module) = load_functions(plugin, &device)? {
+            let call = calls::function(out.address, &[0; 56]);
+            expect_flat(module.kernel(&call)?, &call, Shape::ONE, "in the format cpu-function")?;
         }
     }
     let Some(test) = test.with_long_rounds() else { return Ok(()) };

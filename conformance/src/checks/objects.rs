@@ -6,6 +6,7 @@ use tenon_abi::status::{NOT_FOUND, OUT_OF_MEMORY};
 use tenon_abi::{CAP_GLOBALS, MEMORY_DEVICE, MEMORY_PINNED};
 
 use super::expect::{expect, expect_bytes, expect_eq, expect_ok, expect_status};
+use super::kernel::load_functions;
 use super::pace::Pace;
 use super::work::noise;
 use crate::check::{Check, Checked, Stop};
@@ -122,7 +123,11 @@ fn long_kernel_names(plugin: &Subject) -> Checked {
         beginnings(&long_name(length, 'a')).try_for_each(absent)?;
         absent(&(long_name(length, 'a') + "a"))?;
     }
-    Ok(())
+    let Some(functions) = load_functions(plugin, &device)? else { return Ok(()) };
+    let what = "a function with a name of 1000 bytes";
+    let call = calls::long_named(&long_name(1000, 'a'), out.address);
+    expect_ok(functions.run(Shape::ONE, &call), format_args!("opening and launching {what}"))?;
+    expect_eq(device.read_word(out.address)?, 1, format_args!("the result of {what}"))
 }
 
 fn long_global_names(plugin: &Subject) -> Checked {

@@ -1,13 +1,14 @@
 //! VER: the short pass, which every device has.
 
 use super::area::WorkArea;
+use super::expect::{Blame, expect_bytes};
 use super::shapes::Counter;
-use super::work::{if_kernels, round_trip};
+use super::work::{if_kernels, noise, round_trip};
 use crate::check::{Check, Checked, Stop};
-use crate::subject::{Shape, Subject};
+use crate::subject::{Device, Shape, Subject};
 
 checks! {
-    "ver.every-device" ["VER-04"] every_device:
+    "ver.every-device" ["VER-04", "MEM-03"] every_device:
         "Each device that opens can copy, fill and launch, blocking and on a stream.";
 }
 
@@ -33,8 +34,27 @@ fn every_device(plugin: &Subject) -> Checked {
             }
         }
     }
+    large_copy_and_odd_fill(&device, plugin.setup().seed)?;
     round_trip(&device, kit.as_ref(), plugin.setup().seed)?;
     let Some(kit) = &kit else { return Ok(()) };
     let shape = device.fit(Shape { grid: [3, 5, 7], block: [4, 3, 2], shared: 0 });
     Counter::new(&device, &kit.module)?.expect_each_once(&device.blocking(), shape)
+}
+
+fn large_copy_and_odd_fill(device: &Device, seed: u64) -> Checked {
+    let size = device.affordable(3 << 20);
+    // Repeated, since that much noise is slow to make. The period divides no power of two.
+    let mut wanted = noise(seed, 4099).repeat(size.div_ceil(4099));
+    wanted.truncate(size);
+    let (from, to) = (device.buffer(&wanted)?, device.alloc(size)?);
+    device.blocking().copy(to.address, from.address, size as _)?;
+    let what = format!("after copies of {size} bytes");
+    expect_bytes(&device.read(to.address, size)?, &wanted, what)?;
+
+    let mut odd_fill = || {
+        device.blocking().fill(to.address + 1, 7, 37)?;
+        wanted[1..38].fill(7);
+        expect_bytes(&device.read(to.address, 64)?, &wanted[..64], "after a fill of 37 bytes")
+    };
+    odd_fill().blame("MEM-03")
 }

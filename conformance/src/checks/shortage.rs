@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use tenon_abi::{KernelDesc, PLATFORM_DRIVERLESS};
 
-use super::expect::{expect, expect_eq};
+use super::expect::expect;
 use super::image::expect_stores;
 use super::process::in_a_child;
 use super::resources::{address_space, open_files};
@@ -51,29 +51,48 @@ fn short_of_resources(plugin: &Subject) -> Checked {
     survives("memory", short_of_memory)
 }
 
-/// The load gives a module that works, or fails and leaves nothing open.
-fn load_under(device: &Device, limit: Limit) -> Checked {
+/// The load gives a module that works, or fails. Says whether it failed and left more open.
+fn load_under(device: &Device, limit: Limit) -> Checked<bool> {
     let (image, before) = (device.image(Part::Main)?, open_files()?.len());
-    match limit.during(|| device.load_with(image, 0)) {
-        Ok(module) => expect_stores(device, &module, 0, &format!("of a load under {limit}")),
-        Err(_) => {
-            let what = format!("the number of descriptors after a load failed under {limit}");
-            expect_eq(open_files()?.len(), before, what)
+    let Ok(module) = limit.during(|| device.load_with(image, 0)) else {
+        return Ok(open_files()?.len() > before);
+    };
+    expect_stores(device, &module, 0, &format!("of a load under {limit}"))?;
+    Ok(false)
+}
+
+/// Loads under each limit. A plugin may keep spare descriptors, so they are leaked only if their
+/// number rises every time that the loads are repeated.
+fn load_under_each(device: &Device, limits: impl Fn() -> Vec<Limit>) -> Checked {
+    const ROUNDS: usize = 8;
+    let first = open_files()?.len();
+    for _ in 0..ROUNDS {
+        let (before, mut left_more) = (open_files()?.len(), false);
+        for limit in limits() {
+            left_more |= load_under(device, limit)?;
+        }
+        if !left_more || open_files()?.len() <= before {
+            return Ok(());
         }
     }
+    Err(Stop::broken(
+        "the number of descriptors to level off when loads keep failing",
+        format_args!("a rise in each of {ROUNDS} rounds, from {first} to {}", open_files()?.len()),
+    ))
 }
 
 /// With none to spare, then one, and so on, so that each step of a load is refused in turn.
 fn short_of_descriptors(device: &Device) -> Checked {
-    // SAFETY: it only reads a descriptor's flags.
-    let free = (0..).filter(|&number| unsafe { libc::fcntl(number, libc::F_GETFD) } < 0);
-    free.take(6).try_for_each(|number| load_under(device, Limit::Descriptors(number as usize)))
+    load_under_each(device, || {
+        // SAFETY: it only reads a descriptor's flags.
+        let free = (0..).filter(|&number| unsafe { libc::fcntl(number, libc::F_GETFD) } < 0);
+        free.take(6).map(|number| Limit::Descriptors(number as usize)).collect()
+    })
 }
 
 fn short_of_file_space(device: &Device) -> Checked {
     let length = device.image(Part::Main)?.len();
-    let sizes = [0, length / 4, length / 2, length - 1];
-    sizes.into_iter().try_for_each(|size| load_under(device, Limit::FileSize(size)))
+    load_under_each(device, || [0, length / 4, length / 2, length - 1].map(Limit::FileSize).into())
 }
 
 /// Looks up a name that there is no room to copy. There is room for the stack to grow.
