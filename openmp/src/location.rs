@@ -6,7 +6,7 @@ use std::ptr;
 use tenon_abi::extension::{COPY_ON_DEVICE, COPY_TO_DEVICE, COPY_TO_HOST, StridedDesc};
 use tenon_abi::status;
 use tenon_capi_client::{Stream, call};
-use tenon_capi_sys::{self as sys, MEMORY_GLOBAL};
+use tenon_capi_sys::{self as sys, MEMORY_FOREIGN, MEMORY_GLOBAL, MEMORY_REGISTERED};
 use tenon_openmp_mapping::Memory;
 
 use crate::device::Device;
@@ -26,6 +26,33 @@ pub struct Location {
     address: usize,
     /// The runtime knows the memory, and so can work on it within the device.
     is_known: bool,
+}
+
+/// Fails if the bytes at `address`, which is at an offset from `pointer`, pass the end of an
+/// allocation or variable that the runtime knows.
+pub fn check_bounds(
+    device: &Device,
+    pointer: u64,
+    address: u64,
+    length: usize,
+) -> Result<(), String> {
+    let [of_pointer, of_address] = [pointer, address].map(|at| device.handle.find(at, 0));
+    // The pointer may lie in other memory, as the base of a section does, but not in a variable.
+    let range = match of_pointer {
+        Some(range) if range.kind == MEMORY_GLOBAL || of_address.is_none() => Some(range),
+        _ => of_address,
+    };
+    // These two kinds may be only a part of their allocation.
+    let Some(range) = range.filter(|it| !matches!(it.kind, MEMORY_FOREIGN | MEMORY_REGISTERED))
+    else {
+        return Ok(());
+    };
+    let end = address.wrapping_sub(range.start).saturating_add(length as u64);
+    if end > range.length {
+        let (length, start) = (range.length, range.start);
+        return Err(format!("the range passes the end of the {length} bytes at {start:#x}"));
+    }
+    Ok(())
 }
 
 impl Location {

@@ -4,7 +4,7 @@
 //! the small blocks that it has freed, by size. A GPU's allocator is far slower still, so there the
 //! threads also share a reserve of blocks of any size.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -27,6 +27,9 @@ const KEPT_BLOCKS: usize = 4;
 const LEAST_ALIGNMENT: usize = 64;
 /// The reserve holds at most this fraction of the device's memory.
 const RESERVE_DIVISOR: u64 = 16;
+/// The quarantine holds at most this many blocks, and this many bytes.
+const QUARANTINED_BLOCKS: usize = 4096;
+const QUARANTINED_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
 pub struct Pool {
@@ -41,6 +44,15 @@ pub struct Pool {
     kept: PerThread<[Vec<u64>; SIZES]>,
     reserve: Mutex<Reserve>,
     reserve_limit: usize,
+    quarantine: Option<Mutex<Quarantine>>,
+}
+
+/// Unmapped blocks that are not freed yet, so that new storage gets other addresses.
+#[derive(Debug, Default)]
+struct Quarantine {
+    /// The size and start of each, oldest first.
+    blocks: VecDeque<(usize, u64)>,
+    bytes: usize,
 }
 
 #[derive(Debug, Default)]
@@ -69,6 +81,7 @@ impl Pool {
             kept,
             reserve,
             reserve_limit,
+            quarantine: settings.quarantine.then(Mutex::default),
         }
     }
 
@@ -149,7 +162,9 @@ impl Pool {
     fn empty(&self) -> Result<()> {
         let reserve = mem::take(&mut *lock(&self.reserve));
         let lists: Vec<_> = self.kept.each().flat_map(|mut lists| mem::take(&mut *lists)).collect();
-        let mut blocks = reserve.by_size.into_values().chain(lists).flatten();
+        let quarantined = self.quarantine.iter().flat_map(|it| mem::take(&mut *lock(it)).blocks);
+        let kept = reserve.by_size.into_values().chain(lists).flatten();
+        let mut blocks = kept.chain(quarantined.map(|(_, start)| start));
         // SAFETY: nothing uses a block that is kept.
         blocks.try_for_each(|start| unsafe { self.free_block(start) })
     }
@@ -171,7 +186,7 @@ impl Pool {
         unsafe { self.reserve_or_free(padding + length, start) }
     }
 
-    /// Puts the block for so many bytes in the reserve, or else frees it.
+    /// Puts the block for so many bytes in the reserve or the quarantine, or else frees it.
     ///
     /// # Safety
     /// Nothing uses the block any more.
@@ -179,11 +194,33 @@ impl Pool {
     unsafe fn reserve_or_free(&self, bytes: usize, start: u64) -> Result<()> {
         let unwanted = match self.kept_size(bytes).filter(|&size| size <= self.reserve_limit) {
             Some(size) => lock(&self.reserve).put(size, start, self.reserve_limit),
-            // SAFETY: the caller's promise.
-            None => return unsafe { self.free_block(start) },
+            None => match &self.quarantine {
+                Some(quarantine) if bytes <= QUARANTINED_BYTES => {
+                    lock(quarantine).put(bytes, start)
+                }
+                // SAFETY: the caller's promise.
+                _ => return unsafe { self.free_block(start) },
+            },
         };
         // SAFETY: nothing uses a block that was kept.
         unwanted.into_iter().try_for_each(|start| unsafe { self.free_block(start) })
+    }
+}
+
+impl Quarantine {
+    /// Adds a block, and gives up the oldest until the rest are within the limits.
+    #[cold]
+    fn put(&mut self, size: usize, start: u64) -> Vec<u64> {
+        self.blocks.push_back((size, start));
+        self.bytes += size;
+        let mut unwanted = Vec::new();
+        while (self.blocks.len() > QUARANTINED_BLOCKS || self.bytes > QUARANTINED_BYTES)
+            && let Some((size, start)) = self.blocks.pop_front()
+        {
+            self.bytes -= size;
+            unwanted.push(start);
+        }
+        unwanted
     }
 }
 

@@ -13,8 +13,11 @@ pub struct Settings {
     /// The plugins to use, in order. Empty for all.
     pub plugins: Vec<String>,
     pub info: u32,
-    /// Mapped storage has its exact size and is not reused, for the sake of a memory checker.
+    /// Mapped storage has its exact size and is not kept for reuse, for a memory checker's sake.
     pub exact_storage: bool,
+    /// Unmapped storage is freed late, so that `malloc` cannot reuse it either. A memory checker
+    /// does that itself, and must see the storage freed to report a later use.
+    pub quarantine: bool,
     /// The largest block of storage that is kept for reuse.
     pub largest_kept: Option<u64>,
     pub heap_size: Option<u64>,
@@ -43,10 +46,14 @@ fn read() -> Settings {
     let small = |number: Option<u64>| number.map(|it| u32::try_from(it).unwrap_or(u32::MAX));
     let limit = |number| small(number).and_then(NonZeroU32::new);
     let largest_kept = reader.number("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD");
+    let debug_memory =
+        env::var_os("TENON_DEBUG_MEMORY").is_some_and(|value| !value.is_empty() && value != "0");
+    let checked = has_memory_checker();
     let settings = Settings {
         plugins: plugin_names(&env::var(PLUGINS_VARIABLE).unwrap_or_default()),
         info: reader.bits("LIBOMPTARGET_INFO"),
-        exact_storage: largest_kept == Some(0) || is_debugging_memory(),
+        exact_storage: largest_kept == Some(0) || debug_memory || checked,
+        quarantine: debug_memory && !checked,
         largest_kept,
         heap_size: reader.number("LIBOMPTARGET_HEAP_SIZE"),
         stack_size: reader.number("LIBOMPTARGET_STACK_SIZE"),
@@ -70,10 +77,9 @@ pub fn is_sanitized() -> bool {
     !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"__asan_init".as_ptr()) }.is_null()
 }
 
-/// Whether the user has asked for that, or the program runs under valgrind or AddressSanitizer.
-fn is_debugging_memory() -> bool {
+/// Whether the program runs under valgrind or AddressSanitizer.
+fn has_memory_checker() -> bool {
     is_sanitized()
-        || env::var_os("TENON_DEBUG_MEMORY").is_some_and(|value| !value.is_empty() && value != "0")
         || env::var_os("LD_PRELOAD").is_some_and(|it| it.to_string_lossy().contains("vgpreload"))
 }
 

@@ -65,7 +65,7 @@ pub(crate) struct Mapping {
     /// The name of the item that made it.
     pub name: usize,
     pub early_copy: EarlyCopy,
-    /// The host address of each attached pointer, and its value on the device.
+    /// The host address of each attached pointer, and the value that it was last given on the device.
     attached: BTreeMap<usize, u64>,
 }
 
@@ -179,9 +179,20 @@ impl Mapping {
         self.device.wrapping_add(host.wrapping_sub(self.host) as u64)
     }
 
-    /// Sets a pointer on the device, and says whether it had another value.
-    pub fn attach(&mut self, memory: &impl Memory, at: usize, value: u64) -> Result<bool, Fault> {
-        if self.attached.insert(at, value) == Some(value) {
+    pub fn is_attached(&self, at: usize) -> bool {
+        self.attached.contains_key(&at)
+    }
+
+    /// Sets a pointer on the device, and says whether it wrote it. A pointer that was last attached
+    /// with the same value is written only if `rewrite` says so.
+    pub fn attach(
+        &mut self,
+        memory: &impl Memory,
+        at: usize,
+        value: u64,
+        rewrite: impl FnOnce() -> bool,
+    ) -> Result<bool, Fault> {
+        if self.attached.insert(at, value) == Some(value) && !rewrite() {
             return Ok(false);
         }
         memory.write_pointer(self.translate(at), value).map(|()| true)

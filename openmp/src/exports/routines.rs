@@ -11,7 +11,7 @@ use crate::memory::{Access, watched};
 use crate::ompt::Operation;
 use crate::report::{self, PREFIX};
 use crate::select::{self, for_routine as device};
-use crate::{clang, fork, info, registry};
+use crate::{clang, fork, info, location, registry};
 
 const HOST_UID: &CStr = c"host";
 const INVALID_DEVICE: c_int = -2;
@@ -93,6 +93,7 @@ extern "C" fn omp_target_associate_ptr(
         let end = host.checked_add(size).filter(|_| host != 0 && storage != 0 && size != 0);
         let end = end.ok_or("a pointer is null, or the size is 0 or too large")?;
         let address = storage.wrapping_add(offset);
+        location::check_bounds(device, storage, address, size)?;
         let bind = || device.table.bind(host..end, address, Origin::Associated, 0);
         let observe = |access: &Access<'_>| {
             let sides = || (access.on_host(host), access.on_device(address));

@@ -166,6 +166,18 @@ impl<'a> Access<'a> {
                 format_args!("copying {name} to the {side}: {copy}"),
             );
         }
+        self.tell_tools_of(operation, sides, bytes, work)
+    }
+
+    /// Does `work` under the item's label, and with an OMPT tool watching if there is one.
+    #[cold]
+    fn tell_tools_of<E>(
+        &self,
+        operation: Operation,
+        sides: (Side, Side),
+        bytes: usize,
+        work: impl FnOnce() -> Result<u64, E>,
+    ) -> Result<u64, E> {
         self.set_label(self.name.get());
         let outcome = match self.scope {
             Some(scope) => scope.operation(operation, sides, bytes, work),
@@ -326,7 +338,18 @@ impl Memory for Access<'_> {
     fn write_pointer(&self, device: u64, value: u64) -> Result<(), Fault> {
         let start =
             if self.is_queued() { self.queue.stage(&[value]) } else { &raw const value as usize };
-        self.copy_to_device(start..start + size_of::<u64>(), device)
+        let write = || self.transfer(Direction::ToDevice, start, device, size_of::<u64>());
+        if !self.watched {
+            return write();
+        }
+        if info::wants(info::COPIES) {
+            let name = Name::of(self.name.get());
+            let message = format!("setting the pointer of {name}, at {device:#x}, to {value:#x}");
+            info::print(self.device, self.place, message);
+        }
+        let sides = (self.on_host(start), self.on_device(device));
+        let work = || write().map(|()| device);
+        self.tell_tools_of(Operation::ToDevice, sides, size_of::<u64>(), work).map(drop)
     }
 
     #[inline]

@@ -105,6 +105,23 @@ fn each_bit_of_libomptarget_info_tells_of_variables_lines_and_counts() {
 }
 
 #[test]
+fn an_attachment_is_not_logged_as_a_copy_of_its_section() {
+    let run = case("attachment_log").env("LIBOMPTARGET_INFO", "32").run().success();
+    assert_says(&run, &["setting the pointer of `s.p[0:8]`"]);
+    let copies = run.stderr.lines().filter(|line| line.contains("copying `s.p[0:8]`"));
+    assert!(copies.map(|line| line.contains(": 32 bytes")).eq([true; 2]), "{run}");
+}
+
+#[test]
+fn unmapped_storage_is_not_reused_while_debugging_memory() {
+    let reused = |setting| {
+        case("count_reused_addresses").env("TENON_DEBUG_MEMORY", setting).run().success().stdout
+    };
+    assert_ne!(reused("0"), "0\n");
+    assert_eq!(reused("1"), "0\n");
+}
+
+#[test]
 fn a_trace_names_the_variable_the_construct_and_the_device() {
     let file = tempfile::NamedTempFile::new().unwrap();
     case("mapping_log")
@@ -141,6 +158,9 @@ fn address_sanitizer_finds_a_write_past_a_mapped_array_and_its_line() {
     let run = on_tenon(&program).arg("overrun").run().code(1);
     let line = format!("faults.c:{}", line_of("The line that is blamed"));
     assert_says(&run, &["heap-buffer-overflow", "WRITE of size 8", &line, "800-byte region"]);
+
+    let run = on_tenon(&program).arg("use_after_unmapping").env("TENON_DEBUG_MEMORY", "1").run();
+    assert_says(&run.code(1), &["heap-use-after-free"]);
 
     // The sanitizer pads the image's variables, and has nothing to report of a correct program.
     let run = on_tenon(&program).arg("partly_present_items_are_passed_over").run().success();

@@ -30,6 +30,7 @@ fn the_device_routines_work_and_say_why_they_fail() {
         let reasons = ["a pointer is null", "no device 5", "does not fit", "was not associated"];
         assert_says(&run, &reasons);
         assert_says(&run, &["memory of device 0 was given as device 1's"]);
+        assert_says(&run, &["omp_target_associate_ptr: the range passes the end of the 16 bytes"]);
     }
 }
 

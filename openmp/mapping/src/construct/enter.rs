@@ -177,8 +177,28 @@ impl<M: Memory> Construct<'_, M> {
         let attaches = item.map.has(MapType::POINTER_AND_OBJECT);
         match items[index].translated {
             Some(value) if attaches => self.attach_base(index, &item, value).map_err(blame),
+            None if attaches && item.role() == Role::Pointer => {
+                self.reset_pointer(&item).map_err(blame)
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Gives an attached pointer the host's value, if that no longer leads to mapped storage.
+    /// Otherwise it would keep the address of its earlier target, which may have been freed.
+    #[cold]
+    fn reset_pointer(&self, item: &Item) -> Result<(), Fault> {
+        let (table, base) = (self.table, self.host_base(item));
+        // An empty section may lie past the end of a target that is still mapped.
+        if table.device_address(base).or_else(|| table.translate_by_extension(base, base)).is_some()
+        {
+            return Ok(());
+        }
+        let reset = table.first_live(item.pointer(), |entry, mapping| {
+            let due = mapping.is_attached(item.base);
+            if due { self.attach(entry, mapping, item, base as u64) } else { Ok(()) }
+        });
+        reset.unwrap_or(Ok(()))
     }
 
     fn translate(&mut self, index: usize, item: &Item) -> Result<Option<u64>, Error> {
@@ -223,14 +243,18 @@ impl<M: Memory> Construct<'_, M> {
         item: &Item,
         value: u64,
     ) -> Result<(), Fault> {
-        // Another construct will find the pointer attached, and not write it. That one waits for us
-        // only if we have mapped the pointer or its target. Otherwise the write must finish now.
         let target_is_new = || {
             let mut entries =
                 self.table.index.overlapping(item.begin..item.begin.saturating_add(1));
             entries.any(|entry| self.is_new(&entry))
         };
-        let written = mapping.attach(self.memory, item.base, value)?;
+        // A new target often has the address of the last one, and a kernel may have changed the
+        // pointer since then.
+        let always = item.role() == Role::Attach && item.map.has(MapType::ALWAYS);
+        let written =
+            mapping.attach(self.memory, item.base, value, || always || target_is_new())?;
+        // Another construct will find the pointer attached, and not write it. That one waits for us
+        // only if we have mapped the pointer or its target. Otherwise the write must finish now.
         if written && self.memory.is_queued() && !self.is_new(entry) && !target_is_new() {
             self.memory.finish()?;
         }
@@ -259,7 +283,8 @@ impl<M: Memory> Construct<'_, M> {
         let target = item.begin..item.begin.saturating_add(1);
         let target = self.table.first_live(target, |e, to| (to.translate(base), self.is_new(e)));
         let Some((value, new)) = target.or(self.shared.then_some((base as u64, false))) else {
-            return Ok(());
+            // The specification asks for nothing here, but a null pointer should not dangle.
+            return if base == 0 { self.reset_pointer(item) } else { Ok(()) };
         };
         self.attach_if_present(item, value, |entry| {
             new || self.is_new(entry) || item.map.has(MapType::ALWAYS)

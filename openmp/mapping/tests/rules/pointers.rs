@@ -47,6 +47,33 @@ fn a_pointer_is_attached_only_if_a_side_is_new_or_the_clause_says_always() {
 }
 
 #[test]
+fn always_attaches_a_pointer_that_a_kernel_has_changed() {
+    let fake = with_struct();
+    fake.enter(&mut [item(0..32, M::TO), section(), attach(M(0))]).unwrap();
+    let attached = fake.device_pointer(8);
+    fake.on_device(fake.table.device_address(8).unwrap(), 8, |bytes| bytes.fill(0));
+    fake.enter(&mut [section(), attach(M(0))]).unwrap();
+    assert_eq!(fake.device_pointer(8), 0);
+    fake.enter(&mut [section(), attach(M::ALWAYS)]).unwrap();
+    assert_eq!(fake.device_pointer(8), attached);
+}
+
+#[test]
+fn an_empty_section_resets_an_attached_pointer_only_if_its_target_is_not_mapped() {
+    let fake = with_struct();
+    let member = |range| Item { base: 8, ..item(range, M::POINTER_AND_OBJECT | M(1 << 48)) };
+    fake.enter(&mut [item(0..32, M::TO), member(72..88)]).unwrap();
+    let attached = fake.device_pointer(8);
+    fake.enter(&mut [item(0..32, M::TO), member(88..88)]).unwrap();
+    assert_eq!(fake.device_pointer(8), attached);
+    for unmapped in [100, 0x1000] {
+        fake.set_pointer(8, unmapped);
+        fake.enter(&mut [item(0..32, M::TO), member(unmapped..unmapped)]).unwrap();
+        assert_eq!(fake.device_pointer(8), unmapped as u64);
+    }
+}
+
+#[test]
 fn a_base_pointer_that_was_mapped_for_a_section_goes_with_it() {
     let fake = with_struct();
     let both = Item { base: 8, ..item(72..88, M::TO | M::POINTER_AND_OBJECT) };

@@ -166,6 +166,32 @@ static void children_exit_whatever_other_threads_were_doing(void) {
     _exit(0);
 }
 
+static void count_reused_addresses(void) {
+    int a[4] = {0}, reused = 0;
+    void *seen[50];
+    for (int i = 0; i < 50; i++) {
+#pragma omp target data map(a)
+        seen[i] = omp_get_mapped_ptr(a, 0);
+        for (int j = 0; j < i; j++) reused += seen[j] == seen[i];
+    }
+    printf("%d\n", reused);
+}
+
+static void use_after_unmapping(void) {
+    int a[4] = {0}, *stale;
+#pragma omp target data map(a)
+    stale = omp_get_mapped_ptr(a, 0);
+#pragma omp target is_device_ptr(stale)
+    *stale = 1;
+}
+
+static void attachment_log(void) {
+    int a[8] = {0};
+    struct { int *p; } s = {a};
+#pragma omp target data map(to : s)
+    TARGET(map(s.p[0 : 8])) s.p[0] = 1; END
+}
+
 int main(int argc, char **argv) {
     CASE(load_fails_in_a_routine);
     CASE(load_fails_in_an_update);
@@ -176,6 +202,9 @@ int main(int argc, char **argv) {
     CASE(any_memory_can_be_associated_and_held);
     CASE(misdescribed_updates);
     CASE(mapping_log);
+    CASE(attachment_log);
+    CASE(count_reused_addresses);
+    CASE(use_after_unmapping);
     CASE(overrun);
     CASE(locks_of_host_memory_nest);
     CASE(children_exit_whatever_other_threads_were_doing);

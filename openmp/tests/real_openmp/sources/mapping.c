@@ -93,6 +93,29 @@ static void attached_pointers_keep_each_sides_value(void) {
     CHECK(data[2] == 13 && head.next == &tail && !PRESENT(&head) && !PRESENT(&tail));
 }
 
+/* Each round's targets get the device addresses of the round before. */
+static void a_pointer_that_a_region_changed_is_attached_to_each_new_target(void) {
+    int x[2] = {1, 2}, seen = 0;
+    struct { int *p; } s = {x};
+#pragma omp target data map(to : s)
+    for (int round = 0; round < 3; round++) {
+        TARGET(map(s.p[0 : 2]) map(from : seen)) seen = *s.p++; END
+        CHECK(seen == 1);
+    }
+}
+
+static void an_attached_pointer_that_becomes_null_is_null_on_the_device(void) {
+    int x[2] = {1, 2}, is_null = 0;
+    struct { int n, *p; } s = {2, x};
+#pragma omp target data map(to : s)
+    {
+        TARGET(map(s.p[0 : s.n])) s.p[0]++; END
+        s.p = NULL, s.n = 0;
+        TARGET(map(s.p[0 : s.n]) map(from : is_null)) is_null = !s.p; END
+    }
+    CHECK(x[0] == 2 && is_null);
+}
+
 static int *rows[2], *global_pointer;
 
 static void arrays_of_pointers_and_global_pointers_attach(void) {
@@ -286,6 +309,8 @@ int main(void) {
     a_pointer_finds_the_section_that_it_is_the_base_of();
     members_are_copied_alone_and_stay_aligned();
     attached_pointers_keep_each_sides_value();
+    a_pointer_that_a_region_changed_is_attached_to_each_new_target();
+    an_attached_pointer_that_becomes_null_is_null_on_the_device();
     arrays_of_pointers_and_global_pointers_attach();
     device_pointers_and_addresses_are_handed_out();
     private_copies_leave_the_host_and_mappings_alone();

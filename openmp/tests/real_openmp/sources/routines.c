@@ -63,6 +63,9 @@ static void a_rectangle_is_copied_and_nothing_beside_it(void) {
 
 static void associated_storage_is_used_until_it_is_disassociated(void) {
     int a[2] = {1, 1}, mapped = 0, *storage = omp_target_alloc(16, 0);
+    CHECK(omp_target_associate_ptr(a, storage, sizeof a, 12, 0) != 0);
+    CHECK(omp_target_associate_ptr(a, storage + 3, sizeof a, 0, 0) != 0);
+    CHECK(omp_target_associate_ptr(a, storage, sizeof a, 16, 0) != 0 && !PRESENT(a));
     CHECK(omp_target_associate_ptr(a, storage, sizeof a, 8, 0) == 0);
     CHECK(omp_target_associate_ptr(a, storage, sizeof a, 8, 0) == 0);
     CHECK(omp_target_associate_ptr(a, storage, sizeof a, 0, 0) != 0);
