@@ -6,8 +6,8 @@ pub const HEADER: &str =
     "| Work | Tenon | Peer | Its figure | Ratio | Target |\n|---|---|---|---|---|---|";
 
 pub fn row(case: &Case, ours: Vec<f64>, theirs: Vec<f64>) -> String {
+    let ratio = median_ratio(&ours, &theirs);
     let (ours, theirs) = (Summary::of(ours), Summary::of(theirs));
-    let ratio = ours.median / theirs.median;
     let verdict = |met| if met { "met" } else { "MISSED" };
     let target = match case.target {
         Target::Ratio(most) => format!("ratio at most {most}: {}", verdict(ratio <= most)),
@@ -24,6 +24,12 @@ pub fn row(case: &Case, ours: Vec<f64>, theirs: Vec<f64>) -> String {
     });
     let ratio = if ratio.is_finite() { three_digits(ratio) } else { String::new() };
     format!("| {} | {ours} | {} | {theirs} | {} | {target} |", case.name, case.peer, ratio)
+}
+
+/// Compares each run with the peer's next one. A machine's speed may change between runs, and the
+/// two sides' medians may then be from different speeds.
+fn median_ratio(ours: &[f64], theirs: &[f64]) -> f64 {
+    Summary::of(ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect()).median
 }
 
 #[derive(Debug, PartialEq)]
@@ -70,6 +76,11 @@ mod tests {
             Summary::of(vec![1e9, 11.0, 10.0, 9.0, 1.0]),
             Summary { median: 10.0, spread: 0.1 }
         );
+    }
+
+    #[test]
+    fn a_change_of_speed_between_two_runs_does_not_move_the_ratio() {
+        assert_eq!(median_ratio(&[2.0, 2.0, 2.0, 1.0, 1.0], &[8.0, 8.0, 4.0, 4.0, 4.0]), 0.25);
     }
 
     #[test]
