@@ -1,6 +1,6 @@
 //! Checking the ranges of a copy or a fill before the plugin sees them.
 
-use tenon_abi::MEMORY_PINNED;
+use tenon_abi::{MEMORY_DEVICE, MEMORY_PINNED};
 
 use super::ranges::{ALIAS, MEMORY_MANAGED, Range};
 use crate::engine::call::Call;
@@ -71,14 +71,23 @@ pub fn host_range(call: &Call, open: &OpenDevice, address: u64, length: u64) -> 
     if length == 0 {
         return Ok(());
     }
-    if address == 0 || address.checked_add(length).is_none() {
+    if !is_host_range(address, length) {
         return Err(not_on_host(address, length));
     }
-    match open.ranges.find_on_host(&call.thread.ranges, address) {
-        // Drivers refuse, or miscopy, a range that runs past the end of a registration too.
-        Some(range) if length > range.left(address) => Err(overrun(range, address, length)),
-        _ => Ok(()),
-    }
+    overrun_on_host(call, open, address, length)
+        .map_or(Ok(()), |range| Err(overrun(range, address, length)))
+}
+
+#[inline(always)]
+fn is_host_range(address: u64, length: u64) -> bool {
+    address != 0 && address.checked_add(length).is_some()
+}
+
+/// The pinned or registered range whose end a copy runs past. Drivers refuse that, or miscopy.
+#[inline(always)]
+fn overrun_on_host(call: &Call, open: &OpenDevice, address: u64, length: u64) -> Option<Range> {
+    let range = open.ranges.find_on_host(&call.thread.ranges, address);
+    range.filter(|range| length > range.left(address))
 }
 
 #[cold]
@@ -86,8 +95,18 @@ fn not_on_host(address: u64, length: u64) -> Error {
     error!(INVALID_ARGUMENT, "the host has no {length} bytes at {address:#x}")
 }
 
-/// Checks both sides of a copy between the device and the host.
+/// Whether a copy passes [`transfer`] in the commonest way: it lies within an allocation of the
+/// device's, and so needs no hazard, and its two addresses are far enough apart.
 #[inline(always)]
+pub fn is_plain(call: &Call, open: &OpenDevice, device: u64, host: u64, length: u64) -> bool {
+    let holds = |range: Range| range.kind == MEMORY_DEVICE && length <= range.left(device);
+    open.ranges.find_on_device(&call.thread.ranges, device).is_some_and(holds)
+        && device.abs_diff(host) >= length
+        && is_host_range(host, length)
+        && overrun_on_host(call, open, host, length).is_none()
+}
+
+/// Checks both sides of a copy between the device and the host.
 pub fn transfer(
     call: &Call,
     open: &OpenDevice,
