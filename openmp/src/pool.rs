@@ -88,9 +88,9 @@ impl Pool {
     /// Which of a thread's lists holds the blocks for so many bytes. List `n` has `SMALLEST << n`.
     #[inline]
     fn list(&self, bytes: usize) -> Option<usize> {
-        let is_kept = bytes <= self.largest_kept && bytes <= LARGEST_SMALL;
-        is_kept
-            .then(|| (usize::BITS - (bytes.saturating_sub(1) / SMALLEST).leading_zeros()) as usize)
+        let last = bytes.wrapping_sub(1);
+        (last < self.largest_kept && last < LARGEST_SMALL)
+            .then(|| ((last | (SMALLEST - 1)).ilog2() + 1 - SMALLEST.ilog2()) as usize)
     }
 
     /// The size of the block for so many bytes, if it is of a kind that is kept for reuse.

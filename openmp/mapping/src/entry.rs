@@ -46,7 +46,9 @@ pub(crate) struct Entry {
     state: SpinLock<State>,
 }
 
+/// It has a tag of its own, which is quicker to read than one hidden in the mapping.
 #[derive(Debug)]
+#[repr(u8)]
 pub(crate) enum State {
     /// Not mapped, but in the index, so that mapping the same range again writes only here.
     Vacant,
@@ -66,7 +68,8 @@ pub(crate) struct Mapping {
     pub name: usize,
     pub early_copy: EarlyCopy,
     /// The host address of each attached pointer, and the value that it was last given on the device.
-    attached: BTreeMap<usize, u64>,
+    /// Most storage has none, and even an empty map takes time to drop.
+    attached: Option<BTreeMap<usize, u64>>,
 }
 
 /// The copy back that a construct queues before it drops what it expects to be the last reference.
@@ -157,7 +160,7 @@ impl Entry {
 impl Mapping {
     #[inline]
     pub fn new(host: usize, device: u64, origin: Origin, name: usize) -> Self {
-        let (early_copy, attached) = (EarlyCopy::None, BTreeMap::new());
+        let (early_copy, attached) = (EarlyCopy::None, None);
         Self { host, device, origin, references: [0; 2], name, early_copy, attached }
     }
 
@@ -180,7 +183,7 @@ impl Mapping {
     }
 
     pub fn is_attached(&self, at: usize) -> bool {
-        self.attached.contains_key(&at)
+        self.attached.as_ref().is_some_and(|attached| attached.contains_key(&at))
     }
 
     /// Sets a pointer on the device, and says whether it wrote it. A pointer that was last attached
@@ -192,7 +195,7 @@ impl Mapping {
         value: u64,
         rewrite: impl FnOnce() -> bool,
     ) -> Result<bool, Fault> {
-        if self.attached.insert(at, value) == Some(value) && !rewrite() {
+        if self.attached.get_or_insert_default().insert(at, value) == Some(value) && !rewrite() {
             return Ok(false);
         }
         memory.write_pointer(self.translate(at), value).map(|()| true)
@@ -206,7 +209,7 @@ impl Mapping {
         direction: MapType,
         range: Range<usize>,
     ) -> Result<(), Fault> {
-        if self.attached.is_empty() || range.is_empty() {
+        if self.attached.is_none() || range.is_empty() {
             self.copy_whole(memory, direction, range)
         } else {
             self.copy_around_pointers(memory, direction, range)
@@ -236,7 +239,7 @@ impl Mapping {
     ) -> Result<(), Fault> {
         let mut next = range.start;
         let first = range.start.saturating_sub(POINTER_SIZE - 1);
-        for (&pointer, _) in self.attached.range(first..range.end) {
+        for (&pointer, _) in self.attached.iter().flat_map(|it| it.range(first..range.end)) {
             self.copy_whole(memory, direction, next..pointer)?;
             next = pointer + POINTER_SIZE;
         }

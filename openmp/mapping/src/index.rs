@@ -9,6 +9,8 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Range;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::entry::Entry;
 use crate::gaps::Gaps;
 use crate::per_thread::ReadMostly;
@@ -21,50 +23,57 @@ pub(crate) struct Index(ReadMostly<Places>);
 
 #[derive(Debug, Default)]
 struct Places {
-    /// Disjoint ranges, by their ends.
-    by_end: BTreeMap<usize, Place>,
+    /// Most items start where their entry does, and are found here with no search.
+    by_start: FxHashMap<usize, Arc<Entry>>,
+    /// The start of each entry, by its end. The ranges are disjoint. Passing over one here does not
+    /// read the entry, which another thread may be writing.
+    starts: BTreeMap<usize, usize>,
     /// How many entries the last sweep left.
     survivors: usize,
     gaps: Gaps,
 }
 
-/// Repeats the entry's bounds, so that passing over it does not read a line that is being written.
-#[derive(Debug)]
-struct Place {
-    start: usize,
-    entry: Arc<Entry>,
-}
-
 impl Places {
-    #[inline]
-    fn ending_after(&self, address: usize) -> impl Iterator<Item = &Place> {
-        self.by_end.range((Excluded(address), Unbounded)).map(|(_, place)| place)
+    #[inline(always)]
+    fn first_in(&self, range: &Range<usize>) -> Option<&Arc<Entry>> {
+        self.by_start.get(&range.start).or_else(|| self.search(range))
     }
 
-    #[inline]
-    fn first_in(&self, range: &Range<usize>) -> Option<&Place> {
-        self.ending_after(range.start).next().filter(|place| place.start < range.end)
+    #[inline(never)]
+    fn search(&self, range: &Range<usize>) -> Option<&Arc<Entry>> {
+        let (_, start) = self.starts.range((Excluded(range.start), Unbounded)).next()?;
+        (*start < range.end).then(|| &self.by_start[start])
+    }
+
+    fn insert(&mut self, entry: Arc<Entry>) {
+        self.gaps.insert(entry.gap());
+        self.starts.insert(entry.host.end, entry.host.start);
+        self.by_start.insert(entry.host.start, entry);
     }
 
     /// Removes an entry, unless it is in use.
     fn evict(&mut self, entry: &Entry) -> bool {
         let evicted = entry.try_evict();
         if evicted {
-            self.by_end.remove(&entry.host.end);
+            self.by_start.remove(&entry.host.start);
+            self.starts.remove(&entry.host.end);
             self.gaps.remove(entry.gap());
         }
         evicted
     }
 
     fn sweep(&mut self) {
-        self.by_end.retain(|_, Place { entry, .. }| {
+        self.by_start.retain(|_, entry| {
             let evicted = entry.try_evict();
             if evicted {
+                self.starts.remove(&entry.host.end);
                 self.gaps.remove(entry.gap());
             }
             !evicted
         });
-        self.survivors = self.by_end.len();
+        self.survivors = self.by_start.len();
+        // A sweep takes time for the table's capacity, however few entries it has.
+        self.by_start.shrink_to(2 * self.survivors + SPARE_ENTRIES);
     }
 }
 
@@ -75,7 +84,7 @@ impl Index {
         if range.is_empty() {
             return None;
         }
-        self.0.read(|places| Some(places.first_in(range)?.entry.clone()))
+        self.0.read(|places| places.first_in(range).cloned())
     }
 
     /// The entries that overlap a range, in any state, lowest first.
@@ -86,10 +95,7 @@ impl Index {
 
     /// An entry that starts after an address, but has its base at or below it.
     pub fn based_below(&self, address: usize) -> Option<Arc<Entry>> {
-        self.0.read(|places| {
-            let start = places.gaps.around(address)?;
-            places.ending_after(start).next().map(|place| place.entry.clone())
-        })
+        self.0.read(|places| places.by_start.get(&places.gaps.around(address)?).cloned())
     }
 
     /// Removes an entry if it is vacant, so that no later look-up has to pass over it.
@@ -101,16 +107,15 @@ impl Index {
     pub fn make_room(&self, range: Range<usize>, base: usize) {
         let entry = Arc::new(Entry::vacant(range.clone(), base));
         self.0.write(|places| {
-            if places.by_end.len() >= 2 * places.survivors + SPARE_ENTRIES {
+            if places.by_start.len() >= 2 * places.survivors + SPARE_ENTRIES {
                 places.sweep();
             }
-            while let Some(old) = places.first_in(&range).map(|place| place.entry.clone()) {
+            while let Some(old) = places.first_in(&range).cloned() {
                 if !places.evict(&old) {
                     return;
                 }
             }
-            places.gaps.insert(entry.gap());
-            places.by_end.insert(range.end, Place { start: range.start, entry });
+            places.insert(entry);
         });
     }
 }

@@ -129,18 +129,19 @@ impl Item {
     #[inline]
     pub(crate) fn role(&self) -> Role {
         let has = |bits| self.map.has(bits);
-        if has(MapType::LITERAL) {
+        let other = MapType::LITERAL | MapType::ATTACH | MapType::PRIVATE | MapType::TRANSLATE_ONLY;
+        if !has(other) && self.size != 0 {
+            Role::Storage
+        } else if has(MapType::LITERAL) {
             if has(MapType::POINTER_AND_OBJECT) { Role::Capture } else { Role::Literal }
         } else if has(MapType::ATTACH) {
             Role::Attach
         } else if has(MapType::PRIVATE) {
             Role::Private
-        } else if has(MapType::TRANSLATE_ONLY) || self.size == 0 && has(MapType::RETURNED) {
+        } else if has(MapType::TRANSLATE_ONLY | MapType::RETURNED) {
             Role::Translate
-        } else if self.size == 0 {
-            Role::Pointer
         } else {
-            Role::Storage
+            Role::Pointer
         }
     }
 

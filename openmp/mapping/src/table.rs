@@ -80,7 +80,7 @@ impl Table {
         if host.is_empty() {
             return Err(Fault::Size);
         }
-        self.occupy(host.clone(), host.start, |entry, state| match state {
+        let (_, bound) = self.occupy(host.clone(), host.start, |entry, state| match state {
             State::Live(old)
                 if (&entry.host, old.device, old.origin) == (&host, device, origin) =>
             {
@@ -91,7 +91,8 @@ impl Table {
                 *state = State::Live(Mapping::new(host.start, device, origin, name));
                 Ok(())
             }
-        })
+        });
+        bound
     }
 
     /// Ends the binding that starts at `host`, if `chosen` accepts it, and says whether it did.
@@ -173,14 +174,14 @@ impl Table {
     }
 
     /// Runs `action`, under the entry's lock, on the lowest mapping that overlaps a range or, if
-    /// there is none, on a vacant entry for exactly that range.
+    /// there is none, on a vacant entry for exactly that range. It gives the entry too.
     #[inline]
     pub(crate) fn occupy<R>(
         &self,
         range: Range<usize>,
         base: usize,
         action: impl FnOnce(&Arc<Entry>, &mut State) -> R,
-    ) -> R {
+    ) -> (Arc<Entry>, R) {
         let base = base.min(range.start);
         loop {
             let mut rest = range.clone();
@@ -192,7 +193,9 @@ impl Table {
                     State::Evicted => false,
                 };
                 if usable {
-                    return action(&entry, &mut state);
+                    let result = action(&entry, &mut state);
+                    drop(state);
+                    return (entry, result);
                 }
                 rest.start = entry.host.end;
             }

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use smallvec::SmallVec;
 use tenon_abi::{LaunchDesc, status};
 use tenon_capi_client as client;
-use tenon_openmp_mapping::{Construct, Error, Fault, Item, MapType, Memory, Summary};
+use tenon_openmp_mapping::{Construct, Counted, Error, Fault, Item, MapType, Memory, Summary};
 
 use crate::arguments::Items;
 use crate::clang::{ARGUMENTS_2, ARGUMENTS_3, Ident, KNOWN_LAUNCH_FLAGS, KernelArguments, NOWAIT};
@@ -100,7 +100,6 @@ impl Region<'_> {
         let busy = fork::busy();
         // SAFETY: the caller's promise.
         let kernel = unsafe { device.kernels.get(device, self.entry, arguments, &mut kernel) }?;
-        drop(busy);
         if kernel.gpu.is_none() && arguments.team_memory != 0 {
             warn(format_args!("{}this device has no dynamic team-private memory", self.place));
         }
@@ -118,10 +117,11 @@ impl Region<'_> {
         let launched = unsafe {
             if only_launches && !access.is_queued() && !info::wants(info::CONSTRUCTS | info::TABLES)
             {
+                drop(busy);
                 let words = [no_environment(kernel)];
                 self.launch(&access, kernel, &words[..kernel.takes_environment.into()])
             } else {
-                self.map_and_launch(&access, kernel).unwrap_or_else(|error| {
+                self.map_and_launch(&access, kernel, busy).unwrap_or_else(|error| {
                     access.construct_failed(error);
                     Ok(())
                 })
@@ -145,17 +145,16 @@ impl Region<'_> {
         &self,
         access: &Access<'_>,
         kernel: &Kernel,
+        busy: Counted<'static>,
     ) -> Result<client::Result<()>, Error> {
         let mut items = Items::new();
         // SAFETY: the caller's promise.
         unsafe { self.arguments.lists.expand(self.arguments.count as usize, &mut items) }?;
         access.tell_of_items(&items);
-        let busy = fork::busy();
         let mut construct = Construct::new(&self.device.table, access, self.device.shares_memory());
         construct.enter(&mut items)?;
         let of_no_item = |fault| Item::default().error(fault);
         let environment = self.make_environment(access, kernel).map_err(of_no_item)?;
-        drop(busy);
         if !construct.is_filling() && !items.iter().any(|item| item.map.has(MapType::ALWAYS)) {
             access.expect_no_copy();
         }
@@ -168,13 +167,15 @@ impl Region<'_> {
             // A pointer to storage that is not mapped keeps its value.
             words.push(item.translated.unwrap_or_else(|| construct.host_base(item) as u64));
         }
+        // A blocking launch lasts as long as its kernel, and a fork meanwhile tears nothing.
+        let busy = access.is_queued().then_some(busy);
         // SAFETY: the caller's promise.
         let launched = unsafe { self.launch(access, kernel, &words) };
+        let _busy = busy.unwrap_or_else(fork::busy);
         if launched.is_err() {
             items.iter_mut().for_each(|item| item.map = item.map.without(MapType::FROM));
         }
 
-        let _busy = fork::busy();
         construct.leave(&items)?;
         if let Some((address, size)) = environment {
             // SAFETY: the kernel has finished.

@@ -1,27 +1,13 @@
 //! Entry to a construct: storage first, then the pointers into it.
 
-use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Construct, Held, of_no_item};
+use super::{Construct, Found, of_no_item};
 use crate::entry::{EarlyCopy, Entry, FILLING, Mapping, State, counter};
 use crate::item::{POINTER_SIZE, Role};
 use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
-
-impl Held {
-    #[inline]
-    fn count(&mut self, mapping: &mut Mapping, map: MapType) {
-        let counts = mapping.origin.is_counted() || map.has(MapType::HOLD);
-        if !mem::replace(&mut self.counted[counter(map)], true) && counts {
-            mapping.references[counter(map)] += 1;
-        }
-        if mapping.early_copy == EarlyCopy::Current {
-            mapping.early_copy = EarlyCopy::Outdated;
-        }
-    }
-}
 
 impl<M: Memory> Construct<'_, M> {
     /// Maps the items, attaches their pointers, and sets `translated` in each. The copies may still
@@ -86,17 +72,28 @@ impl<M: Memory> Construct<'_, M> {
         let (table, base) = (self.table, self.host_base(item));
         // A member cannot be apart from its struct, nor a target from a pointer that is shared.
         let close = item.map.has(MapType::CLOSE) && !item.map.has(MapType::MEMBER_OF);
-        if item.map.has(MapType::PRESENT) || self.shared && !close {
-            let found = table.first_live(range.clone(), |entry, mapping| {
-                self.refer(index, item, entry, mapping, false).map(|()| mapping.translate(base))
+        // The entry is held after it is unlocked, which saves counting a second owner of it.
+        let mut found = None;
+        let (entry, translated) = if item.map.has(MapType::PRESENT) || self.shared && !close {
+            let present = table.first_live(range, |entry, mapping| {
+                let referred = self.refer(item, entry, mapping, false, &mut found);
+                (entry.clone(), referred.map(|()| mapping.translate(base)))
             });
-            let absent = if self.shared { Ok(base as u64) } else { Err(Fault::NotPresent) };
-            return found.unwrap_or(absent);
+            match present {
+                Some(present) => present,
+                None if self.shared => return Ok(base as u64),
+                None => return Err(Fault::NotPresent),
+            }
+        } else {
+            table.occupy(range, base, |entry, state| {
+                let (mapping, new) = self.live(entry, state, Origin::Mapped, item)?;
+                self.refer(item, entry, mapping, new, &mut found).map(|()| mapping.translate(base))
+            })
+        };
+        if let Some(found) = found {
+            self.hold(entry, index, item.map, false, found);
         }
-        table.occupy(range, base, |entry, state| {
-            let (mapping, new) = self.live(entry, state, Origin::Mapped, item)?;
-            self.refer(index, item, entry, mapping, new).map(|()| mapping.translate(base))
-        })
+        translated
     }
 
     /// The entry's mapping, and whether it had to be made.
@@ -119,25 +116,39 @@ impl<M: Memory> Construct<'_, M> {
         Ok((mapping, new))
     }
 
-    /// Counts an item's reference to a mapping that it overlaps, and copies it if that is due.
+    /// Counts a reference to a mapping, unless an earlier item has. The caller then holds the entry.
+    #[inline(always)]
+    fn count(&self, entry: &Arc<Entry>, mapping: &mut Mapping, map: MapType, new: bool) -> Found {
+        let position = self.position(entry);
+        let earlier = position.map(|position| &self.held[position]);
+        let counts = mapping.origin.is_counted() || map.has(MapType::HOLD);
+        if counts && !earlier.is_some_and(|held| held.counted[counter(map)]) {
+            mapping.references[counter(map)] += 1;
+        }
+        if mapping.early_copy == EarlyCopy::Current {
+            mapping.early_copy = EarlyCopy::Outdated;
+        }
+        Found { position, new: new || earlier.is_some_and(|held| held.new) }
+    }
+
+    /// Counts an item's reference to a mapping that it overlaps, and copies it if that is due. It
+    /// sets `found` once it has counted, even if the copy then fails.
     #[inline(always)]
     fn refer(
-        &mut self,
-        index: usize,
+        &self,
         item: &Item,
         entry: &Arc<Entry>,
         mapping: &mut Mapping,
         new: bool,
+        found: &mut Option<Found>,
     ) -> Result<(), Fault> {
         let range = item.begin..item.begin + item.size;
         // An implicit map takes whatever part of its item is present.
         if !entry.contains(&range) && !item.map.has(MapType::IMPLICIT) {
             return Err(Fault::Overlap(entry.host.clone()));
         }
-        let held = self.hold(entry, index, item.map, false);
-        held.new |= new;
-        held.count(mapping, item.map);
-        let due = held.new || item.map.has(MapType::ALWAYS);
+        let found = found.insert(self.count(entry, mapping, item.map, new));
+        let due = found.new || item.map.has(MapType::ALWAYS);
         let change = if new { Change::Created } else { Change::Entered };
         self.memory.report(change, || entry.summary(mapping));
         if item.map.has(MapType::TO) && due {
@@ -205,7 +216,8 @@ impl<M: Memory> Construct<'_, M> {
         let (table, base) = (self.table, self.host_base(item));
         let found = table.first_live(item.range()?, |entry, mapping| {
             if item.role() == Role::Pointer {
-                self.hold(entry, index, item.map, false).count(mapping, item.map);
+                let found = self.count(entry, mapping, item.map, false);
+                self.hold(entry.clone(), index, item.map, false, found);
                 self.memory.report(Change::Entered, || entry.summary(mapping));
             }
             mapping.translate(base)
@@ -222,18 +234,18 @@ impl<M: Memory> Construct<'_, M> {
         if !self.keeps_base_pointer(item) {
             return self.attach_if_present(item, value, |_| true);
         }
-        self.table.occupy(item.pointer(), item.base, |entry, state| {
+        let (_, attached) = self.table.occupy(item.pointer(), item.base, |entry, state| {
             let (mapping, new) = self.live(entry, state, Origin::BasePointer, item)?;
             if !entry.contains(&item.pointer()) {
                 return Err(Fault::Overlap(entry.host.clone()));
             }
             if mapping.origin == Origin::BasePointer {
-                let held = self.hold(entry, index, item.map, true);
-                held.new |= new;
-                held.count(mapping, item.map);
+                let found = self.count(entry, mapping, item.map, new);
+                self.hold(entry.clone(), index, item.map, true, found);
             }
             self.attach(entry, mapping, item, value)
-        })
+        });
+        attached
     }
 
     fn attach(

@@ -4,8 +4,10 @@
 //! if nobody else comes, waits, and only then drops its references. If another construct has come
 //! meanwhile, whichever of them leaves last copies again.
 
-use super::{Construct, Held};
-use crate::entry::{EarlyCopy, Mapping, State};
+use std::sync::Arc;
+
+use super::{Construct, Found, Held};
+use crate::entry::{EarlyCopy, Entry, Mapping, State};
 use crate::item::Role;
 use crate::spin::{Backoff, SpinGuard};
 use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
@@ -22,7 +24,7 @@ impl<M: Memory> Construct<'_, M> {
             let found = table.first_live(range.clone(), |entry, mapping| {
                 let present = entry.contains(&range) || item.map.has(MapType::IMPLICIT);
                 if present {
-                    self.hold(entry, index, item.map, false);
+                    self.hold_present(entry, index, item.map, false);
                 } else {
                     self.memory.set_name(item.name);
                     self.memory.report(Change::Missed, || entry.summary(mapping));
@@ -35,13 +37,18 @@ impl<M: Memory> Construct<'_, M> {
             if found == Some(true) && self.keeps_base_pointer(item) {
                 table.first_live(item.pointer(), |entry, mapping| {
                     if mapping.origin == Origin::BasePointer {
-                        self.hold(entry, index, item.map, true);
+                        self.hold_present(entry, index, item.map, true);
                     }
                 });
             }
         }
         self.wait_for_others()?;
         self.leave(items)
+    }
+
+    fn hold_present(&mut self, entry: &Arc<Entry>, index: usize, map: MapType, pointer: bool) {
+        let found = Found { position: self.position(entry), new: false };
+        self.hold(entry.clone(), index, map, pointer, found);
     }
 
     /// Drops the references that [`enter`](Self::enter) took for the same items, and copies back
@@ -52,7 +59,7 @@ impl<M: Memory> Construct<'_, M> {
             self.leave_in_two_steps(items)?;
         } else {
             for held in self.held.iter().rev() {
-                self.release(held, items)?;
+                self.release(held, items, false)?;
             }
         }
         if self.shared {
@@ -80,14 +87,16 @@ impl<M: Memory> Construct<'_, M> {
         }
         note(self.finish());
         // Our own early copies go first, since releasing the rest may wait for other constructs'.
-        let mut left = self.held.len();
-        for early in [true, false] {
-            if left == 0 {
-                break;
+        let mut others = false;
+        for held in self.held.iter().rev() {
+            match held.early.get() {
+                true => note(self.release(held, items, true)),
+                false => others = true,
             }
-            for held in self.held.iter().rev().filter(|held| held.early.get() == early) {
-                note(self.release(held, items));
-                left -= 1;
+        }
+        if others {
+            for held in self.held.iter().rev().filter(|held| !held.early.get()) {
+                note(self.release(held, items, true));
             }
         }
         failure.map_or(Ok(()), Err)
@@ -107,21 +116,23 @@ impl<M: Memory> Construct<'_, M> {
     }
 
     /// Does all that the construct does to one entry in one step, so that no thread finds the
-    /// storage unmapped before the host has its final value.
+    /// storage unmapped before the host has its final value. It is the second of `two_steps` if
+    /// early copies have been made.
     #[inline(always)]
-    fn release(&self, held: &Held, items: &[Item]) -> Result<(), Error> {
+    fn release(&self, held: &Held, items: &[Item], two_steps: bool) -> Result<(), Error> {
         let (entry, first) = (&*held.entry, &items[held.first_item as usize]);
+        let early = two_steps && held.early.get();
         let mut state = entry.lock();
-        if self.memory.copies_back_early() && !held.early.get() {
+        if two_steps && !early {
             state = wait_for_early_copy(held, state);
         }
         let State::Live(mapping) = &mut *state else { return Ok(()) };
 
-        let copied = held.early.get() && mapping.end_early_copy();
+        let copied = early && mapping.end_early_copy();
         mapping.references = remaining(mapping, held);
         let last = mapping.ends_at(mapping.references);
         // Copies that are due `always` are among the early ones, if there are such.
-        let is_due = !self.memory.copies_back_early() || last && !copied;
+        let is_due = !two_steps || last && !copied;
         if is_due && self.copy_back(held, mapping, items, last)? {
             self.memory.finish().map_err(|fault| first.error(fault))?;
         }

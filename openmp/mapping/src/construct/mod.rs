@@ -4,11 +4,11 @@ mod enter;
 mod exit;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::entry::{Entry, FILLED, counter};
@@ -31,7 +31,7 @@ pub struct Construct<'a, M> {
     /// Each entry that the construct refers to, once.
     held: SmallVec<[Held; FEW]>,
     /// Where the entries after the first few are in `held`, by host address.
-    positions: BTreeMap<usize, usize>,
+    positions: Option<FxHashMap<usize, usize>>,
     /// The uses that are not the latest of their entry.
     earlier_uses: SmallVec<[Use; 2 * FEW]>,
     /// The index of each private item, and its storage.
@@ -45,7 +45,7 @@ struct Held {
     entry: Arc<Entry>,
     /// This construct mapped it.
     new: bool,
-    /// Which of its counts this construct has raised.
+    /// Which of its counts this construct's items refer to. Entry to the construct has raised those.
     counted: [bool; 2],
     /// By how much its end lowers each count: 0, 1, or all for `delete`.
     dropped: [u64; 2],
@@ -55,6 +55,15 @@ struct Held {
     first_item: u32,
     /// Nothing if it only has the items' base pointers.
     latest_use: Option<Use>,
+}
+
+/// What a construct knows of an entry that an item has led it to.
+#[derive(Clone, Copy)]
+struct Found {
+    /// Where it is in `held`, if an earlier item refers to it.
+    position: Option<usize>,
+    /// This construct mapped it.
+    new: bool,
 }
 
 /// An item whose storage is in an entry. Those of one entry form a list.
@@ -70,7 +79,7 @@ impl<'a, M: Memory> Construct<'a, M> {
     #[inline]
     pub fn new(table: &'a Table, memory: &'a M, shared: bool) -> Self {
         let (held, earlier_uses, privates) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
-        let (positions, filling) = (BTreeMap::new(), Cell::new(false));
+        let (positions, filling) = (None, Cell::new(false));
         Self { table, memory, shared, held, positions, earlier_uses, privates, filling }
     }
 
@@ -112,48 +121,42 @@ impl<'a, M: Memory> Construct<'a, M> {
         if among_first.is_some() || self.held.len() <= FEW {
             return among_first;
         }
-        self.positions.get(&entry.host.start).copied().filter(same)
+        self.positions.as_ref()?.get(&entry.host.start).copied().filter(same)
     }
 
     /// Records that an item refers to an entry, which has its storage or else its base `pointer`.
     #[inline(always)]
-    fn hold(&mut self, entry: &Arc<Entry>, index: usize, map: MapType, pointer: bool) -> &mut Held {
+    fn hold(&mut self, entry: Arc<Entry>, index: usize, map: MapType, pointer: bool, found: Found) {
         let by = if map.has(MapType::DELETE) && !pointer { u64::MAX } else { 1 };
         let dropped = [0, 1].map(|count| if count == counter(map) { by } else { 0 });
-        let first_item = index as u32;
+        let counted = [0, 1].map(|count| count == counter(map));
+        let (new, early, first_item) = (found.new, Cell::new(false), index as u32);
         let latest_use = (!pointer).then_some(Use { item: first_item, earlier: None });
-        if let Some(position) = self.position(entry) {
-            return self.hold_again(position, dropped, first_item, latest_use);
+        let held = |entry| Held { entry, new, counted, dropped, early, first_item, latest_use };
+        if let Some(position) = found.position {
+            return self.hold_again(position, &held(entry));
         }
-        let position = self.held.len();
-        if position >= FEW {
-            self.positions.insert(entry.host.start, position);
+        if self.held.len() >= FEW {
+            self.positions.get_or_insert_default().insert(entry.host.start, self.held.len());
         }
-        let (entry, new, counted, early) = (entry.clone(), false, [false; 2], Cell::new(false));
-        self.held.push(Held { entry, new, counted, dropped, early, first_item, latest_use });
-        &mut self.held[position]
+        self.held.push(held(entry));
     }
 
     /// Adds an item to those that refer to an entry.
     #[inline(never)]
-    fn hold_again(
-        &mut self,
-        position: usize,
-        dropped: [u64; 2],
-        item: u32,
-        used: Option<Use>,
-    ) -> &mut Held {
+    fn hold_again(&mut self, position: usize, again: &Held) {
         let held = &mut self.held[position];
-        held.dropped = [0, 1].map(|count| held.dropped[count].max(dropped[count]));
-        held.first_item = held.first_item.min(item);
-        if let Some(used) = used {
+        held.new |= again.new;
+        held.counted = [0, 1].map(|count| held.counted[count] | again.counted[count]);
+        held.dropped = [0, 1].map(|count| held.dropped[count].max(again.dropped[count]));
+        held.first_item = held.first_item.min(again.first_item);
+        if let Some(used) = again.latest_use {
             let earlier = held.latest_use.map(|latest| {
                 self.earlier_uses.push(latest);
                 self.earlier_uses.len() as u32 - 1
             });
             held.latest_use = Some(Use { earlier, ..used });
         }
-        held
     }
 
     /// The items whose storage is in an entry, from the last to the first.
