@@ -137,11 +137,14 @@ impl Device {
 
     /// Why the device can no longer be used, if a call has shown that.
     #[inline]
-    pub fn gone(&self) -> Option<&'static str> {
-        self.gone.get().map(|error| &*error.message)
+    pub fn gone(&self) -> Option<&'static Error> {
+        self.gone.get()
     }
 
-    pub fn is_gone_at_exit(&self) -> bool {
-        self.gone.get().is_some_and(|error| error.status == status::UNINITIALIZED)
+    /// Whether its regions run on the host whatever the policy, because the program could not tell
+    /// that it would be gone: at exit, or after a fork while another thread was using it. A program
+    /// can tell that no driver survives a fork.
+    pub fn always_falls_back(&self) -> bool {
+        self.gone().is_some_and(|error| error.status == status::UNINITIALIZED || !self.has_driver)
     }
 }

@@ -80,6 +80,10 @@ fn no_environment(kernel: &Kernel) -> u64 {
     if kernel.gpu.is_some() { u64::MAX } else { 0 }
 }
 
+fn copy_nothing_back(items: &mut [Item]) {
+    items.iter_mut().for_each(|item| item.map = item.map.without(MapType::FROM));
+}
+
 struct Region<'a> {
     place: Place<'a>,
     device: &'a Device,
@@ -152,9 +156,14 @@ impl Region<'_> {
         unsafe { self.arguments.lists.expand(self.arguments.count as usize, &mut items) }?;
         access.tell_of_items(&items);
         let mut construct = Construct::new(&self.device.table, access, self.device.shares_memory());
-        construct.enter(&mut items)?;
         let of_no_item = |fault| Item::default().error(fault);
-        let environment = self.make_environment(access, kernel).map_err(of_no_item)?;
+        let entered = construct.enter(&mut items);
+        let environment = match entered
+            .and_then(|()| self.make_environment(access, kernel).map_err(of_no_item))
+        {
+            Ok(environment) => environment,
+            Err(error) => return self.abandon(&mut construct, &mut items, error),
+        };
         if !construct.is_filling() && !items.iter().any(|item| item.map.has(MapType::ALWAYS)) {
             access.expect_no_copy();
         }
@@ -173,7 +182,7 @@ impl Region<'_> {
         let launched = unsafe { self.launch(access, kernel, &words) };
         let _busy = busy.unwrap_or_else(fork::busy);
         if launched.is_err() {
-            items.iter_mut().for_each(|item| item.map = item.map.without(MapType::FROM));
+            copy_nothing_back(&mut items);
         }
 
         construct.leave(&items)?;
@@ -186,6 +195,22 @@ impl Region<'_> {
             info::print(self.device, self.place, info::table(self.device));
         }
         Ok(launched)
+    }
+
+    /// Ends a region that failed before its launch. If exit or `fork` has taken the device, that is
+    /// given as the launch's failure, so that the region is not taken to have run.
+    #[cold]
+    fn abandon(
+        &self,
+        construct: &mut Construct<'_, Access<'_>>,
+        items: &mut [Item],
+        error: Error,
+    ) -> Result<client::Result<()>, Error> {
+        let why = self.device.gone().ok_or(error)?;
+        copy_nothing_back(items);
+        // A failure would only say again that the device is gone.
+        _ = construct.leave(items);
+        Ok(Err(why.clone()))
     }
 
     /// The address and the size of a launch environment, if the kernel reduces across teams.
@@ -229,7 +254,7 @@ impl Region<'_> {
     #[cold]
     unsafe fn fall_back(&self, why: &str) -> c_int {
         let (place, number) = (self.place, self.device.number);
-        if self.device.is_gone_at_exit() {
+        if self.device.always_falls_back() {
             warn(format_args!(
                 "{place}device {number} is gone, with the data there: {why}; {ON_THE_HOST}"
             ));

@@ -71,6 +71,13 @@ fn a_forked_child_exits_whatever_other_threads_were_doing() {
 }
 
 #[test]
+fn a_child_that_was_forked_during_a_kernel_runs_its_regions_on_the_host() {
+    let mut command = case("a_child_uses_the_host_if_a_kernel_was_running");
+    let run = command.env("OMP_TARGET_OFFLOAD", "mandatory").run().success();
+    assert_says(&run, &["when this process was forked; the construct runs on the host"]);
+}
+
+#[test]
 fn each_bit_of_libomptarget_info_tells_of_variables_lines_and_counts() {
     let name = format!("`edge[2:4]` ({}:{})", source("faults.c").display(), line_of("double edge"));
     let with = |bits| case("mapping_log").env("LIBOMPTARGET_INFO", bits).run().success();
@@ -119,6 +126,17 @@ fn unmapped_storage_is_not_reused_while_debugging_memory() {
     };
     assert_ne!(reused("0"), "0\n");
     assert_eq!(reused("1"), "0\n");
+}
+
+#[test]
+fn storage_that_is_kept_from_reuse_is_freed_past_4096_blocks_or_64_mib() {
+    for (size, times, frees) in [(16, 4099, 3), (16 << 20, 6, 2), (65 << 20, 1, 1)] {
+        let mut command = case("map_and_unmap");
+        command.env("SIZE", size.to_string()).env("TIMES", times.to_string());
+        let run =
+            command.env("TENON_DEBUG_MEMORY", "1").env("TENON_TRACE_CALLS", "1").run().success();
+        assert_eq!(run.stderr.matches("memory_free(").count(), frees, "{size} bytes");
+    }
 }
 
 #[test]

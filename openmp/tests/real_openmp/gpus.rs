@@ -159,6 +159,23 @@ fn interop_and_the_routines_share_handles_and_memory_with_the_simulated_cuda_dri
     assert_eq!(simulator.apply(&mut command).run().success().stderr, "");
 }
 
+#[test]
+fn a_forked_childs_region_runs_on_the_host_or_aborts_but_is_never_skipped() {
+    let child = |arguments: [&str; 2], policy| {
+        let mut command = recorded(&gpu_program(19, Gpu::Nvidia, "gpu_fork.c"), ours());
+        command.args(arguments).env("OMP_TARGET_OFFLOAD", policy).run().success()
+    };
+    for region in ["0", "1", "2", "3"] {
+        let run = child([region, "0"], "default");
+        assert_eq!(lines_starting(&run, "1 on"), ["1 on the host"], "{run}");
+        assert_says(&run, &["cannot offload a region", "fork"]);
+        let run = child([region, "0"], "mandatory");
+        assert_eq!(lines_starting(&run, "signal"), ["signal 6"], "{run}");
+    }
+    let with_data_on_the_gpu = child(["0", "1"], "default");
+    assert_says(&with_data_on_the_gpu, &["nor can it run on the host"]);
+}
+
 fn devices_of_mixed_program(plugins: &str) -> Finished {
     let program = gpu_program(19, Gpu::NvidiaAndCpu, "devices.c");
     recorded(&program, ours()).env("TENON_OPENMP_PLUGINS", plugins).run()

@@ -155,6 +155,39 @@ static void unmap_at_exit(void) {
 #pragma omp target exit data map(delete : shared_by_all)
 }
 
+static int to_main[2], to_region[2];
+
+static void *wait_in_a_region(void *unused) {
+    int tell = to_main[1], hear = to_region[0];
+    char byte = 0;
+    TARGET(map(byte)) byte = write(tell, "", 1) + read(hear, &byte, 1); END
+    CHECK(byte == 2);
+    return unused;
+}
+
+static int add_one(int value) {
+#pragma omp target map(value)
+    value += ON_DEVICE ? 1 : 100;
+    return value;
+}
+
+static void a_child_uses_the_host_if_a_kernel_was_running(void) {
+    pthread_t thread;
+    char byte;
+    int status = 0;
+    CHECK(add_one(1) == 2 && !pipe(to_main) && !pipe(to_region));
+    CHECK(!pthread_create(&thread, NULL, wait_in_a_region, NULL) && read(to_main[0], &byte, 1) == 1);
+    if (!fork()) {
+        alarm(60);
+        CHECK(add_one(1) == 101);
+#pragma omp target data map(status)
+        CHECK(add_one(2) == 102);
+        _exit(0);
+    }
+    CHECK(wait(&status) > 0 && status == 0);
+    CHECK(write(to_region[1], "", 1) == 1 && !pthread_join(thread, NULL));
+}
+
 static void children_exit_whatever_other_threads_were_doing(void) {
     pthread_t thread;
     TARGET() END
@@ -175,6 +208,16 @@ static void count_reused_addresses(void) {
         for (int j = 0; j < i; j++) reused += seen[j] == seen[i];
     }
     printf("%d\n", reused);
+}
+
+static void map_and_unmap(void) {
+    size_t size = atol(getenv("SIZE"));
+    char *host = malloc(size);
+    for (int left = atoi(getenv("TIMES")); left > 0; left--) {
+#pragma omp target data map(alloc : host[0 : size])
+        CHECK(PRESENT(host));
+    }
+    _exit(0);
 }
 
 static void use_after_unmapping(void) {
@@ -204,9 +247,11 @@ int main(int argc, char **argv) {
     CASE(mapping_log);
     CASE(attachment_log);
     CASE(count_reused_addresses);
+    CASE(map_and_unmap);
     CASE(use_after_unmapping);
     CASE(overrun);
     CASE(locks_of_host_memory_nest);
+    CASE(a_child_uses_the_host_if_a_kernel_was_running);
     CASE(children_exit_whatever_other_threads_were_doing);
     return 2;
 }
