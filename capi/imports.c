@@ -18,24 +18,30 @@
 
 #define SONAME "libtenon.so.1"
 
+// Each forwarder is a jump, in assembly where Tenon is tested. From C, clang 15 for AArch64 writes the
+// arguments on the stack back. Where the caller passed fewer, those words are its variables, which
+// another thread may be changing.
+#if defined __x86_64__
+#define JUMP(to) "endbr64; jmp *" to "(%rip)"
+#elif defined __aarch64__
+// `hint 34` is `bti c`, as old assemblers spell it.
+#define JUMP(to) "hint 34; adrp x16, " to "; ldr x16, [x16, :lo12:" to "]; br x16"
+#endif
+
+#ifdef JUMP
+typedef void function(void);
+#define FORWARD(name, version)                                                                     \
+    __attribute__((used)) static function *real_##name;                                            \
+    __asm__(".pushsection .text; .balign 16; .globl " #name "; .hidden " #name "\n"                \
+            ".type " #name ", %function; " #name ": .cfi_startproc; " JUMP("real_" #name) "\n"     \
+            ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
+#else
 // Every function of the C API takes at most 12 integers or pointers, and returns at most one. A
-// function ignores the arguments that it does not take, and each forwarder compiles to a jump.
+// function ignores the arguments that it does not take.
 #define PARAMETERS                                                                                 \
     uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g,     \
         uintptr_t h, uintptr_t i, uintptr_t j, uintptr_t k, uintptr_t l
 typedef uintptr_t function(PARAMETERS);
-
-#ifdef __aarch64__
-// In assembly, because clang 15 writes the last four arguments back to the caller's stack. Where the
-// caller passed fewer, those words are its variables, which another thread may be changing.
-// `hint 34` is `bti c`, as old assemblers spell it.
-#define FORWARD(name, version)                                                                     \
-    __attribute__((used)) static function *real_##name;                                            \
-    __asm__(".pushsection .text; .balign 4; .globl " #name "; .hidden " #name "\n"                 \
-            ".type " #name ", %function; " #name ": .cfi_startproc; hint 34\n"                     \
-            "adrp x16, real_" #name "; ldr x16, [x16, :lo12:real_" #name "]; br x16\n"             \
-            ".cfi_endproc; .size " #name ", . - " #name "; .popsection");
-#else
 #define FORWARD(name, version)                                                                     \
     static function *real_##name;                                                                  \
     __attribute__((visibility("hidden"))) uintptr_t name(PARAMETERS) {                             \
