@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use object::elf::{FileHeader64, PF_W, ProgramHeader64};
+use object::read::elf::FileHeader;
+use object::{LittleEndian as LE, slice_from_bytes_mut};
 use tenon_abi::status::{INVALID_IMAGE, NOT_FOUND, WRONG_ARCHITECTURE};
 use tenon_abi::{CAP_GLOBALS, Status};
 use tenon_loader::text;
@@ -69,7 +72,7 @@ fn pointer_and_length(plugin: &Subject) -> Checked {
         let module = expect_ok(device.load_with(image, 0), format_args!("module_load {what}"))?;
         expect_stores(&device, &module, 0, &what)?;
     }
-    let Some(set) = instance.best_images().filter(|set| set.target == "cpu") else { return Ok(()) };
+    let Some(set) = instance.best_images().filter(|set| set.is_for_host()) else { return Ok(()) };
     let (large, what) = (enlarged(set.image(Part::Main)), "of an image of over 4 MiB");
     let module = expect_ok(device.load_with(&large, 0), format_args!("module_load {what}"))?;
     expect_stores(&device, &module, 0, what)
@@ -79,21 +82,16 @@ fn pointer_and_length(plugin: &Subject) -> Checked {
 /// on. Padding alone would not do: the image would still work if it were cut.
 fn enlarged(image: &[u8]) -> Vec<u8> {
     const DISTANCE: usize = 4 << 20;
-    const E_PHOFF: usize = 32;
-    const E_PHNUM: usize = 56;
-    const HEADER_SIZE: usize = 56;
-    const P_FLAGS: usize = 4;
-    const P_OFFSET: usize = 8;
-    let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|index| image[at + index]));
     let mut large = vec![0; DISTANCE + image.len()];
     large[..image.len()].copy_from_slice(image);
     large[DISTANCE..].copy_from_slice(image);
-    for index in 0..usize::from(word(E_PHNUM) as u16) {
-        let header = word(E_PHOFF) as usize + index * HEADER_SIZE;
-        if word(header + P_FLAGS) as u32 & object::elf::PF_W != 0 {
-            let offset = word(header + P_OFFSET) + DISTANCE as u64;
-            large[header + P_OFFSET..][..8].copy_from_slice(&offset.to_le_bytes());
-        }
+    let header = FileHeader64::<LE>::parse(image).expect("the kit's image is ELF");
+    let table = &mut large[header.e_phoff(LE) as usize..];
+    let (segments, _) =
+        slice_from_bytes_mut::<ProgramHeader64<LE>>(table, header.e_phnum(LE).into())
+            .expect("the kit's image has its program headers");
+    for segment in segments.iter_mut().filter(|segment| segment.p_flags.get(LE) & PF_W != 0) {
+        segment.p_offset.set(LE, segment.p_offset.get(LE) + DISTANCE as u64);
     }
     large
 }
@@ -147,7 +145,7 @@ fn truncated(plugin: &Subject) -> Checked {
     if device
         .instance()
         .best_images()
-        .is_some_and(|set| set.image(Part::Main) == image && set.target == "cpu")
+        .is_some_and(|set| set.image(Part::Main) == image && set.is_for_host())
     {
         const E_SHOFF: Range<usize> = 40..48;
         const E_SHNUM_AND_E_SHSTRNDX: Range<usize> = 60..64;
@@ -165,7 +163,7 @@ pub(super) fn for_another_architecture(
     device: &str,
 ) -> Option<(Vec<u8>, &'static str)> {
     let image = own.image(Part::Second);
-    if own.target == "cpu" {
+    if own.is_for_host() {
         const E_MACHINE: usize = 18;
         let (machine, name) = match cfg!(target_arch = "aarch64") {
             true => (object::elf::EM_X86_64, "x86_64"),
@@ -224,7 +222,7 @@ fn two_modules(plugin: &Subject) -> Checked {
 fn after_images_that_stay_mapped(device: &Device) -> Checked {
     let instance = device.instance();
     // A plugin need not take such an image, or any of the host's.
-    if instance.best_images().is_none_or(|set| set.target != "cpu")
+    if instance.best_images().is_none_or(|set| !set.is_for_host())
         || instance.image_check(instance.index(), NODELETE_SECOND).is_err()
     {
         return Ok(());

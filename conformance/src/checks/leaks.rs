@@ -150,7 +150,7 @@ fn modules(plugin: &Subject) -> Checked {
                 refused(device.load_with(&other, 0))
             })?;
         }
-        if set.target == "cpu" {
+        if set.is_for_host() {
             // Few plugins read this field, so the load gets as far as `dlopen`, which does.
             const E_VERSION: usize = 20;
             let mut unloadable = set.image(Part::Second).to_vec();

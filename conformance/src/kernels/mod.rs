@@ -79,6 +79,11 @@ impl ImageSet {
     pub fn image(&self, part: Part) -> &'static [u8] {
         self.images[part as usize]
     }
+
+    /// Whether they are shared objects for the host's own processor.
+    pub fn is_for_host(&self) -> bool {
+        self.target == "cpu"
+    }
 }
 
 /// Keeps an embedded image aligned, so that a plugin which needs that fails only the check of it.

@@ -1,6 +1,7 @@
 //! A range of plugin versions. A pre-release gets no benefit of the doubt, in either direction.
 
 use std::fmt;
+use std::str::FromStr;
 
 use semver::{Comparator, Op, Version, VersionReq};
 use serde::de::{Error, Visitor};
@@ -22,17 +23,17 @@ impl<'de> Deserialize<'de> for Range {
             }
 
             fn visit_str<E: Error>(self, text: &str) -> Result<Range, E> {
-                text.to_owned().try_into().map_err(E::custom)
+                text.parse().map_err(E::custom)
             }
         }
         input.deserialize_str(Text)
     }
 }
 
-impl TryFrom<String> for Range {
-    type Error = String;
+impl FromStr for Range {
+    type Err = String;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, String> {
         // Cargo takes a bare 1.4.2 as "or any later 1.x", and most other tools as "exactly".
         if !text.split(',').all(|part| part.trim_start().starts_with(['=', '<', '>', '~', '^'])) {
             return Err(format!(
