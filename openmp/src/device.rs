@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use rustc_hash::FxHashSet;
 use tenon_abi::{CAP_HOST_POINTERS, DEVICE_CPU, DeviceInfo, PLATFORM_DRIVERLESS, status};
 use tenon_capi_client::{self as client, Error, Event};
 use tenon_openmp_mapping::Table;
@@ -28,6 +29,8 @@ pub struct Device {
     pub has_driver: bool,
     pub table: Table,
     pub pool: Pool,
+    /// What the routines have allocated, and so may free. Mapped storage is not theirs.
+    pub allocations: Mutex<FxHashSet<u64>>,
     pub kernels: Kernels,
     pub locked: LockedMemory,
     /// How far it has caught up with the registered libraries.
@@ -83,6 +86,7 @@ impl Device {
             table: Table::default(),
             pool: Pool::new(handle, &info),
             info,
+            allocations: Mutex::default(),
             kernels: Kernels::default(),
             locked: LockedMemory::default(),
             generation: AtomicU64::new(0),

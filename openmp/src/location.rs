@@ -28,6 +28,14 @@ pub struct Location {
     is_known: bool,
 }
 
+/// The other devices of a plugin, whose memory a program may give with this one's number.
+fn siblings(device: &Device) -> impl Iterator<Item = &'static Device> {
+    let is_sibling = |other: &&Device| {
+        other.plugin == device.plugin && other.number != device.number && !device.shares_memory()
+    };
+    discovery::known().iter().copied().filter(is_sibling)
+}
+
 /// Fails if the bytes at `address`, which is at an offset from `pointer`, pass the end of an
 /// allocation or variable that the runtime knows.
 pub fn check_bounds(
@@ -36,12 +44,12 @@ pub fn check_bounds(
     address: u64,
     length: usize,
 ) -> Result<(), String> {
-    let [of_pointer, of_address] = [pointer, address].map(|at| device.handle.find(at, 0));
     // The pointer may lie in other memory, as the base of a section does, but not in a variable.
-    let range = match of_pointer {
-        Some(range) if range.kind == MEMORY_GLOBAL || of_address.is_none() => Some(range),
-        _ => of_address,
+    let range_on = |device: &Device| match [pointer, address].map(|at| device.handle.find(at, 0)) {
+        [Some(of_pointer), _] if of_pointer.kind == MEMORY_GLOBAL => Some(of_pointer),
+        [of_pointer, of_address] => of_address.or(of_pointer),
     };
+    let range = range_on(device).or_else(|| siblings(device).find_map(range_on));
     // These two kinds may be only a part of their allocation.
     let Some(range) = range.filter(|it| !matches!(it.kind, MEMORY_FOREIGN | MEMORY_REGISTERED))
     else {
@@ -61,53 +69,42 @@ impl Location {
     }
 
     /// The place at an offset from a routine's pointer. Gives nothing, with a warning, if there is
-    /// none.
-    pub fn new(routine: &str, pointer: usize, offset: usize, number: c_int) -> Option<Self> {
+    /// none, or it is known not to have `length` bytes.
+    pub fn new(
+        routine: &str,
+        pointer: usize,
+        offset: usize,
+        length: usize,
+        number: c_int,
+    ) -> Option<Self> {
         let device = select::for_routine(routine, number)?;
         let address = pointer.wrapping_add(offset);
         let found = match device {
             _ if pointer == 0 => Err("a pointer is null".into()),
             None => Ok(Self::on_host(address)),
-            Some(device) => Self::on_device(routine, device, pointer as u64, address),
+            Some(device) => check_bounds(device, pointer as u64, address as u64, length)
+                .map(|()| Self::on_device(routine, device, pointer as u64, address)),
         };
         found.map_err(|why| warn(format_args!("{routine}: {why}"))).ok()
     }
 
-    fn on_device(
-        routine: &str,
-        device: &'static Device,
-        pointer: u64,
-        address: usize,
-    ) -> Result<Self, String> {
+    fn on_device(routine: &str, device: &'static Device, pointer: u64, address: usize) -> Self {
         let known = |device| Self { device: Some(device), address, is_known: true };
         let is_owner = |device: &Device| foreign::owner(device, address as u64) == Owner::Runtime;
-        // The pointer itself may lie anywhere, as the base of a section does. But from within memory
-        // of the device, an offset must not lead to none, nor from a variable to its neighbour.
-        if let Some(range) = device.handle.find(pointer, 0).filter(|_| pointer != address as u64)
-            && (address as u64).wrapping_sub(range.start) >= range.length
-            && (range.kind == MEMORY_GLOBAL || !is_owner(device))
-        {
-            return Err(format!(
-                "the offset passes the end of the {} bytes at {:#x}",
-                range.length, range.start
-            ));
-        }
         let owner = foreign::owner(device, address as u64);
         if owner == Owner::Runtime
             || device.handle.find(pointer, 0).is_some() && owner != Owner::Host
         {
-            return Ok(known(device));
+            return known(device);
         }
-        let is_sibling =
-            |other: &&&Device| other.plugin == device.plugin && !device.shares_memory();
-        if let Some(other) = discovery::known().iter().filter(is_sibling).find(|it| is_owner(it)) {
+        if let Some(other) = siblings(device).find(|it| is_owner(it)) {
             let (owner, stated) = (other.number, device.number);
             warn(format_args!(
                 "{routine}: memory of device {owner} was given as device {stated}'s"
             ));
-            return Ok(known(other));
+            return known(other);
         }
-        Ok(Self { device: (owner == Owner::Driver).then_some(device), address, is_known: false })
+        Self { device: (owner == Owner::Driver).then_some(device), address, is_known: false }
     }
 
     pub fn plus(self, offset: usize) -> Self {
@@ -195,12 +192,6 @@ impl Location {
     }
 
     unsafe fn copy_through_host(self, from: Self, length: usize) -> Result<(), String> {
-        // Refused as a whole, rather than when some pieces have been written.
-        for side in [self, from].iter().filter(|side| side.is_known) {
-            if side.device.is_some_and(|it| it.handle.find(side.address as u64, length).is_none()) {
-                return Err(format!("{length} bytes at {:#x} overrun their buffer", side.address));
-            }
-        }
         let mut buffer = vec![0_u8; length.min(PIECE)];
         let between = Self::on_host(buffer.as_mut_ptr() as usize);
         let copy_piece = |done: usize| {

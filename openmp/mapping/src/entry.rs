@@ -67,9 +67,18 @@ pub(crate) struct Mapping {
     /// The name of the item that made it.
     pub name: usize,
     pub early_copy: EarlyCopy,
-    /// The host address of each attached pointer, and the value that it was last given on the device.
-    /// Most storage has none, and even an empty map takes time to drop.
-    attached: Option<BTreeMap<usize, u64>>,
+    /// By the host address of each attached pointer. Most storage has none, and even an empty map
+    /// takes time to drop.
+    attached: Option<BTreeMap<usize, Attachment>>,
+}
+
+/// What a pointer was last attached to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Attachment {
+    /// The value that it was given on the device.
+    pub value: u64,
+    /// Where the section that it was attached to starts on the host.
+    pub target: usize,
 }
 
 /// The copy back that a construct queues before it drops what it expects to be the last reference.
@@ -182,8 +191,8 @@ impl Mapping {
         self.device.wrapping_add(host.wrapping_sub(self.host) as u64)
     }
 
-    pub fn is_attached(&self, at: usize) -> bool {
-        self.attached.as_ref().is_some_and(|attached| attached.contains_key(&at))
+    pub fn attachment(&self, at: usize) -> Option<Attachment> {
+        self.attached.as_ref()?.get(&at).copied()
     }
 
     /// Sets a pointer on the device, and says whether it wrote it. A pointer that was last attached
@@ -192,13 +201,14 @@ impl Mapping {
         &mut self,
         memory: &impl Memory,
         at: usize,
-        value: u64,
+        attachment: Attachment,
         rewrite: impl FnOnce() -> bool,
     ) -> Result<bool, Fault> {
-        if self.attached.get_or_insert_default().insert(at, value) == Some(value) && !rewrite() {
+        let earlier = self.attached.get_or_insert_default().insert(at, attachment);
+        if earlier.is_some_and(|earlier| earlier.value == attachment.value) && !rewrite() {
             return Ok(false);
         }
-        memory.write_pointer(self.translate(at), value).map(|()| true)
+        memory.write_pointer(self.translate(at), attachment.value).map(|()| true)
     }
 
     /// Copies a range in the direction given, `TO` or `FROM`, but for its attached pointers.

@@ -8,6 +8,7 @@ use tenon_capi_sys::MEMORY_MANAGED;
 
 use super::status;
 use crate::memory::watched;
+use crate::once::lock;
 use crate::report::warn;
 use crate::{fork, select};
 
@@ -33,6 +34,7 @@ fn allocate(routine: &str, kind: u32, size: usize, number: c_int) -> *mut c_void
             // SAFETY: no host memory is touched.
             let address =
                 unsafe { watched(device, |it| it.observed_allocation(0..size, allocate)) };
+            let address = address.inspect(|&address| _ = lock(&device.allocations).insert(address));
             address.map_err(|why| warn(format_args!("{routine}: {why}"))).unwrap_or(0) as _
         }
     }
@@ -51,6 +53,12 @@ unsafe fn free(routine: &str, pointer: *mut c_void, number: c_int) {
             None => {}
             Some(None) => libc::free(pointer),
             Some(Some(device)) => {
+                let _busy = fork::busy();
+                if !lock(&device.allocations).remove(&address) {
+                    return warn(format_args!(
+                        "{routine}: no live allocation of a routine's on device {number} starts at {address:#x}"
+                    ));
+                }
                 let free = || device.handle.free(address);
                 let freed = watched(device, |it| it.observed_deletion(address, free));
                 status(routine, freed.map_err(|fault| fault.to_string()));

@@ -1,6 +1,7 @@
 //! The routines that copy and fill memory on any device.
 
 use std::ffi::c_int;
+use std::ops::Range;
 
 use super::{FAILURE, SUCCESS, status};
 use crate::clang;
@@ -34,8 +35,9 @@ impl Transfer {
         length: usize,
         sides: [(usize, usize, c_int); 2],
     ) -> Option<Self> {
-        let [to, from] =
-            sides.map(|(pointer, offset, number)| Location::new(routine, pointer, offset, number));
+        let [to, from] = sides.map(|(pointer, offset, number)| {
+            Location::new(routine, pointer, offset, length, number)
+        });
         Some(Self { routine, to: to?, from: from?, row: length, outer: Vec::new() })
     }
 
@@ -55,8 +57,9 @@ impl Transfer {
         let volume = list(volume);
         let [to, from] = sides.map(|side| {
             let laid_out = lay_out(element, volume, list(side.offsets), list(side.dimensions));
-            let (offset, pitches) = laid_out.map_err(refuse).ok()?;
-            Some((Location::new(routine, side.pointer, offset, side.device)?, pitches))
+            let (span, pitches) = laid_out.map_err(refuse).ok()?;
+            let start = Location::new(routine, side.pointer, span.start, span.len(), side.device)?;
+            Some((start, pitches))
         });
         let ((to, to_pitches), (from, from_pitches)) = (to?, from?);
         let (row, outer) = volume.split_last()?;
@@ -97,13 +100,13 @@ impl Transfer {
     }
 }
 
-/// Where a volume starts in an array, and the bytes per index in each dimension.
+/// The offsets from the first byte of a volume in an array to its last, and the bytes per index in each dimension.
 fn lay_out(
     element: usize,
     volume: &[usize],
     offsets: &[usize],
     dimensions: &[usize],
-) -> Result<(usize, Vec<usize>), &'static str> {
+) -> Result<(Range<usize>, Vec<usize>), &'static str> {
     if element == 0 || [volume, offsets, dimensions].iter().any(|list| list.is_empty()) {
         return Err("a list is null, or the element size or the number of dimensions is invalid");
     }
@@ -116,7 +119,11 @@ fn lay_out(
         pitch = pitch.checked_mul(dimensions[at]).ok_or("the array is too large")?;
         start = (offsets[at] * pitches[at]).wrapping_add(start);
     }
-    Ok((start, pitches))
+    if volume.contains(&0) {
+        return Ok((0..0, pitches));
+    }
+    let last: usize = volume.iter().zip(&pitches).map(|(count, pitch)| (count - 1) * pitch).sum();
+    Ok((start..start + last + element, pitches))
 }
 
 /// Does `work` in a task that has the dependences of some depend objects.
@@ -220,7 +227,9 @@ unsafe extern "C" fn omp_target_memset(
     number: c_int,
 ) -> usize {
     const ROUTINE: &str = "omp_target_memset";
-    if let Some(start) = (length != 0).then(|| Location::new(ROUTINE, to, 0, number)).flatten() {
+    if let Some(start) =
+        (length != 0).then(|| Location::new(ROUTINE, to, 0, length, number)).flatten()
+    {
         // SAFETY: the caller passes a valid range.
         status(ROUTINE, unsafe { start.fill(value as u8, length) });
     }
@@ -237,7 +246,7 @@ unsafe extern "C" fn omp_target_memset_async(
     objects: *const *const Dependence,
 ) -> usize {
     const ROUTINE: &str = "omp_target_memset_async";
-    if let Some(start) = Location::new(ROUTINE, to, 0, number) {
+    if let Some(start) = Location::new(ROUTINE, to, 0, length, number) {
         // SAFETY: the caller passes depend objects, and a range that lasts until the task has run.
         unsafe { later(count, objects, move || status(ROUTINE, start.fill(value as u8, length))) };
     }

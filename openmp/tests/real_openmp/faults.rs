@@ -38,7 +38,9 @@ fn an_image_that_fails_to_load_never_gives_a_wrong_answer() {
 #[test]
 fn routines_take_any_memory_and_refuse_to_pass_its_end() {
     let cases = [
-        ("routines_stay_within_a_variable", "the offset passes the end of the 4 bytes"),
+        ("routines_stay_within_a_variable", "the range passes the end of the 4 bytes"),
+        ("routines_stay_within_an_allocation", "rect: the range passes the end of the 256 bytes"),
+        ("only_what_a_routine_allocated_is_freed", "omp_target_free: no live allocation"),
         ("overlapping_ranges_are_moved", ""),
         ("any_memory_can_be_associated_and_held", "`ompx_hold` still holds it"),
         ("locks_of_host_memory_nest", "llvm_omp_target_lock_mem: "),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Construct, Found, of_no_item};
-use crate::entry::{EarlyCopy, Entry, FILLING, Mapping, State, counter};
+use crate::entry::{Attachment, EarlyCopy, Entry, FILLING, Mapping, State, counter};
 use crate::item::{POINTER_SIZE, Role};
 use crate::{Change, Error, Fault, Item, MapType, Memory, Origin};
 
@@ -206,7 +206,7 @@ impl<M: Memory> Construct<'_, M> {
             return Ok(());
         }
         let reset = table.first_live(item.pointer(), |entry, mapping| {
-            let due = mapping.is_attached(item.base);
+            let due = mapping.attachment(item.base).is_some();
             if due { self.attach(entry, mapping, item, base as u64) } else { Ok(()) }
         });
         reset.unwrap_or(Ok(()))
@@ -232,7 +232,7 @@ impl<M: Memory> Construct<'_, M> {
     /// Attaches the pointer of an item that is described together with it.
     fn attach_base(&mut self, index: usize, item: &Item, value: u64) -> Result<(), Fault> {
         if !self.keeps_base_pointer(item) {
-            return self.attach_if_present(item, value, |_| true);
+            return self.attach_if_present(item, value, |_, _| true);
         }
         let (_, attached) = self.table.occupy(item.pointer(), item.base, |entry, state| {
             let (mapping, new) = self.live(entry, state, Origin::BasePointer, item)?;
@@ -263,8 +263,9 @@ impl<M: Memory> Construct<'_, M> {
         // A new target often has the address of the last one, and a kernel may have changed the
         // pointer since then.
         let always = item.role() == Role::Attach && item.map.has(MapType::ALWAYS);
+        let attachment = Attachment { value, target: item.begin };
         let written =
-            mapping.attach(self.memory, item.base, value, || always || target_is_new())?;
+            mapping.attach(self.memory, item.base, attachment, || always || target_is_new())?;
         // Another construct will find the pointer attached, and not write it. That one waits for us
         // only if we have mapped the pointer or its target. Otherwise the write must finish now.
         if written && self.memory.is_queued() && !self.is_new(entry) && !target_is_new() {
@@ -296,10 +297,15 @@ impl<M: Memory> Construct<'_, M> {
         let target = self.table.first_live(target, |e, to| (to.translate(base), self.is_new(e)));
         let Some((value, new)) = target.or(self.shared.then_some((base as u64, false))) else {
             // The specification asks for nothing here, but a null pointer should not dangle.
-            return if base == 0 { self.reset_pointer(item) } else { Ok(()) };
+            let earlier =
+                || self.table.first_live(item.pointer(), |_, it| it.attachment(item.base))?;
+            let is_unmapped = |it: Attachment| self.table.device_address(it.target).is_none();
+            let dangles = base == 0 && earlier().is_some_and(is_unmapped);
+            return if dangles { self.reset_pointer(item) } else { Ok(()) };
         };
-        self.attach_if_present(item, value, |entry| {
-            new || self.is_new(entry) || item.map.has(MapType::ALWAYS)
+        self.attach_if_present(item, value, |entry, mapping| {
+            let was_reset = mapping.attachment(item.base).is_some_and(|it| it.value == 0);
+            new || was_reset || self.is_new(entry) || item.map.has(MapType::ALWAYS)
         })
     }
 
@@ -307,10 +313,10 @@ impl<M: Memory> Construct<'_, M> {
         &self,
         item: &Item,
         value: u64,
-        due: impl FnOnce(&Arc<Entry>) -> bool,
+        due: impl FnOnce(&Arc<Entry>, &Mapping) -> bool,
     ) -> Result<(), Fault> {
         let attached = self.table.first_live(item.pointer(), |entry, mapping| {
-            let due = entry.contains(&item.pointer()) && due(entry);
+            let due = entry.contains(&item.pointer()) && due(entry, mapping);
             if due { self.attach(entry, mapping, item, value) } else { Ok(()) }
         });
         attached.unwrap_or(Ok(()))
@@ -329,7 +335,7 @@ impl<M: Memory> Construct<'_, M> {
         match (target, private(item.base)) {
             (None, _) => Ok(()),
             (Some(target), Some(field)) => self.memory.write_pointer(field, target),
-            (Some(target), None) => self.attach_if_present(item, target, |_| true),
+            (Some(target), None) => self.attach_if_present(item, target, |_, _| true),
         }
     }
 }

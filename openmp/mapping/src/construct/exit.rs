@@ -176,7 +176,8 @@ impl<M: Memory> Construct<'_, M> {
                 && self.table.device_address(item.base).is_some()
                 && self.table.device_address(item.begin).is_none()
             {
-                let attached = self.attach_if_present(item, self.host_base(item) as u64, |_| true);
+                let attached =
+                    self.attach_if_present(item, self.host_base(item) as u64, |_, _| true);
                 attached.map_err(|fault| item.error(fault))?;
             }
         }

@@ -74,6 +74,28 @@ fn an_empty_section_resets_an_attached_pointer_only_if_its_target_is_not_mapped(
 }
 
 #[test]
+fn a_null_pointer_is_attached_only_in_place_of_one_that_dangles_and_until_it_has_a_target() {
+    let fake = with_struct();
+    let enter_with_null = || {
+        fake.set_pointer(8, 0);
+        fake.enter(&mut [item(0..0, M::TO), Item { begin: 0, ..attach(M(0)) }]).unwrap();
+        fake.set_pointer(8, 64);
+    };
+    fake.enter(&mut [item(8..32, M::TO), section(), attach(M(0))]).unwrap();
+    let attached = fake.device_pointer(8);
+    enter_with_null();
+    assert_eq!(fake.device_pointer(8), attached);
+
+    fake.exit(&[section()]).unwrap();
+    enter_with_null();
+    assert_eq!(fake.device_pointer(8), 0);
+
+    fake.enter(&mut [section()]).unwrap();
+    fake.enter(&mut [section(), attach(M(0))]).unwrap();
+    assert_eq!(Some(fake.device_pointer(8) + 8), fake.table.device_address(72));
+}
+
+#[test]
 fn a_base_pointer_that_was_mapped_for_a_section_goes_with_it() {
     let fake = with_struct();
     let both = Item { base: 8, ..item(72..88, M::TO | M::POINTER_AND_OBJECT) };

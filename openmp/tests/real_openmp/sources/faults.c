@@ -71,6 +71,36 @@ static void routines_stay_within_a_variable(void) {
     CHECK(omp_target_memcpy(next, at, sizeof bytes, 0, 0, 0, 0) != 0);
 }
 
+void *llvm_omp_target_alloc_shared(size_t size, int device);
+
+static void routines_stay_within_an_allocation(void) {
+    char bytes[512] = {1}, *rows = omp_target_alloc(256, 0), *other = omp_target_alloc(16, 1);
+    char *shared = llvm_omp_target_alloc_shared(16, 0);
+    int host = omp_get_initial_device();
+    size_t volume[] = {2, 32}, zero[] = {0, 0}, shape[] = {16, 32};
+    for (size_t row = 0; row <= 9; row++) {
+        size_t at[] = {row, 0};
+        int to = omp_target_memcpy_rect(rows, bytes, 1, 2, volume, at, zero, shape, shape, 0, host);
+        int from = omp_target_memcpy_rect(bytes, rows, 1, 2, volume, zero, at, shape, shape, host, 0);
+        CHECK((to == 0) == (row <= 6) && (from == 0) == (row <= 6));
+    }
+    CHECK(omp_target_memcpy_async(rows, bytes, 257, 0, 0, 0, host, 0, NULL) != 0);
+    CHECK(omp_target_memcpy(shared, bytes, 16, 0, 0, 0, host) == 0);
+    CHECK(omp_target_memcpy(shared, bytes, 17, 0, 0, 0, host) != 0);
+    CHECK(omp_target_memcpy(other, bytes, 4, 16, 0, 0, host) != 0);
+    CHECK(omp_target_associate_ptr(bytes, other, 17, 0, 0) != 0);
+}
+
+static void only_what_a_routine_allocated_is_freed(void) {
+    _Alignas(128) int a[4] = {0};
+#pragma omp target data map(a)
+    {
+        omp_target_free(omp_get_mapped_ptr(a, 0), 0);
+        TARGET() a[0] = 1; END
+    }
+    CHECK(a[0] == 1);
+}
+
 static void overlapping_ranges_are_moved(void) {
     enum { COUNT = 700000 }; /* Several of the pieces in which it is done. */
     int host = omp_get_initial_device(), size = COUNT * sizeof(int);
@@ -240,6 +270,8 @@ int main(int argc, char **argv) {
     CASE(load_fails_in_an_update);
     CASE(load_fails_and_a_variable_is_mapped);
     CASE(routines_stay_within_a_variable);
+    CASE(routines_stay_within_an_allocation);
+    CASE(only_what_a_routine_allocated_is_freed);
     CASE(overlapping_ranges_are_moved);
     CASE(partly_present_items_are_passed_over);
     CASE(any_memory_can_be_associated_and_held);

@@ -114,6 +114,15 @@ static void an_attached_pointer_that_becomes_null_is_null_on_the_device(void) {
         TARGET(map(s.p[0 : s.n]) map(from : is_null)) is_null = !s.p; END
     }
     CHECK(x[0] == 2 && is_null);
+
+    s.p = x;
+#pragma omp target data map(s) map(s.p[0 : 2])
+    for (int round = 0; round < 3; round++) {
+        s.p = round == 1 ? NULL : x;
+        int n = s.p ? 2 : 0;
+        TARGET(map(s.p[0 : n])) for (int i = 0; i < n; i++) s.p[i]++; END
+    }
+    CHECK(x[0] == 4);
 }
 
 static int *rows[2], *global_pointer;

@@ -19,6 +19,7 @@ static void memory_is_copied_between_any_two_devices(void) {
 
     CHECK(omp_target_memcpy(first, in, size, 4, 0, 0, host) != 0);
     CHECK(omp_target_memcpy(first, in, size, 4, 0, 1, host) != 0);
+    CHECK(omp_target_memcpy(first, in, size, 0, 0, 1, host) == 0);
     CHECK(omp_target_memcpy(NULL, in, 4, 0, 0, 0, host) != 0);
     CHECK(!omp_target_alloc(0, 0) && !omp_target_alloc(4, host + 1));
     CHECK(!omp_target_alloc((size_t)1 << 60, 0));
