@@ -2,6 +2,7 @@
 
 mod enter;
 mod exit;
+mod pointers;
 
 use std::cell::Cell;
 use std::iter;
