@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use tenon_abi::{CAP_HOST_POINTERS, DEVICE_CPU, DeviceInfo, PLATFORM_DRIVERLESS, status};
 use tenon_capi_client::{self as client, Error, Event};
 use tenon_openmp_mapping::Table;
@@ -30,7 +30,7 @@ pub struct Device {
     pub table: Table,
     pub pool: Pool,
     /// What the routines have allocated, and so may free. Mapped storage is not theirs.
-    pub allocations: Mutex<FxHashSet<u64>>,
+    pub allocations: Mutex<FxHashMap<u64, Allocation>>,
     pub kernels: Kernels,
     pub locked: LockedMemory,
     /// How far it has caught up with the registered libraries.
@@ -45,6 +45,13 @@ pub struct Device {
     pub context: Race<Option<Context>>,
     /// Why it can no longer be used.
     gone: Race<Error>,
+}
+
+#[derive(Debug)]
+pub struct Allocation {
+    /// One of `MEMORY_*`.
+    pub kind: u32,
+    pub size: usize,
 }
 
 /// A device that a plugin offers, before it has a number.
@@ -149,6 +156,10 @@ impl Device {
     /// that it would be gone: at exit, or after a fork while another thread was using it. A program
     /// can tell that no driver survives a fork.
     pub fn always_falls_back(&self) -> bool {
-        self.gone().is_some_and(|error| error.status == status::UNINITIALIZED || !self.has_driver)
+        self.is_gone_at_exit() || self.gone().is_some() && !self.has_driver
+    }
+
+    pub fn is_gone_at_exit(&self) -> bool {
+        self.gone().is_some_and(|error| error.status == status::UNINITIALIZED)
     }
 }

@@ -19,6 +19,7 @@ mod device;
 mod discovery;
 mod exit;
 mod exports;
+mod fallback;
 mod foreign;
 mod fork;
 mod gpu;

@@ -21,15 +21,32 @@ pub fn count() -> c_int {
     registry::devices().len() as c_int
 }
 
-/// The device for a construct, or `None` if the construct is for the host.
+/// The device for a construct that runs no code, or `None` if the construct is for the host.
 #[inline]
 pub fn for_construct(clause: i64, place: Place<'_>) -> Option<&'static Device> {
+    choose(clause, place, false)
+}
+
+/// The device for a region, or `None` if the region is for the host.
+#[inline]
+pub fn for_region(clause: i64, place: Place<'_>) -> Option<&'static Device> {
+    choose(clause, place, true)
+}
+
+#[inline]
+fn choose(clause: i64, place: Place<'_>, is_region: bool) -> Option<&'static Device> {
     let number = if clause == UNSTATED { libomp::default_device().into() } else { clause };
     match registry::devices().get(number as usize) {
         Some(device) if !fork::is_torn() => {
             registry::prepare(device, Purpose::Construct);
             Some(device)
         }
+        // No child can use a GPU, and this one cannot look at what is present there.
+        Some(device) if is_region && device.has_driver => fatal(format_args!(
+            "{place}cannot offload a region: {}; nor can it run on the host, since data that it \
+             may use may be on device {number}",
+            fork::TORN_REASON
+        )),
         found => {
             construct_has_no_device(number, found.is_some(), place);
             None

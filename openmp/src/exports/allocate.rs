@@ -7,6 +7,7 @@ use tenon_abi::{CAP_HOST_POINTERS, CAP_LIVE_PINNED, MEMORY_DEVICE, MEMORY_PINNED
 use tenon_capi_sys::MEMORY_MANAGED;
 
 use super::status;
+use crate::device::Allocation;
 use crate::memory::watched;
 use crate::once::lock;
 use crate::report::warn;
@@ -34,7 +35,9 @@ fn allocate(routine: &str, kind: u32, size: usize, number: c_int) -> *mut c_void
             // SAFETY: no host memory is touched.
             let address =
                 unsafe { watched(device, |it| it.observed_allocation(0..size, allocate)) };
-            let address = address.inspect(|&address| _ = lock(&device.allocations).insert(address));
+            if let Ok(address) = address {
+                lock(&device.allocations).insert(address, Allocation { kind, size });
+            }
             address.map_err(|why| warn(format_args!("{routine}: {why}"))).unwrap_or(0) as _
         }
     }
@@ -54,7 +57,7 @@ unsafe fn free(routine: &str, pointer: *mut c_void, number: c_int) {
             Some(None) => libc::free(pointer),
             Some(Some(device)) => {
                 let _busy = fork::busy();
-                if !lock(&device.allocations).remove(&address) {
+                if lock(&device.allocations).remove(&address).is_none() {
                     return warn(format_args!(
                         "{routine}: no live allocation of a routine's on device {number} starts at {address:#x}"
                     ));

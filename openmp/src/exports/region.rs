@@ -5,18 +5,17 @@ use std::ffi::c_int;
 use smallvec::SmallVec;
 use tenon_abi::{LaunchDesc, status};
 use tenon_capi_client as client;
-use tenon_openmp_mapping::{Construct, Counted, Error, Fault, Item, MapType, Memory, Summary};
+use tenon_openmp_mapping::{Construct, Counted, Error, Fault, Item, MapType, Memory};
 
 use crate::arguments::Items;
 use crate::clang::{ARGUMENTS_2, ARGUMENTS_3, Ident, KNOWN_LAUNCH_FLAGS, KernelArguments, NOWAIT};
 use crate::device::Device;
-use crate::kernel::{self, Kernel};
+use crate::kernel::Kernel;
 use crate::memory::Access;
 use crate::ompt::{Kind, Scope};
 use crate::report::{fatal, warn};
-use crate::select::{self, ON_THE_HOST};
 use crate::source::Place;
-use crate::{fork, info, policy};
+use crate::{fallback, fork, info, select};
 
 const OFFLOADED: c_int = 0;
 /// The program then runs the region on the host.
@@ -38,11 +37,14 @@ pub(super) unsafe extern "C" fn __tgt_target_kernel(
     arguments: *const KernelArguments,
 ) -> c_int {
     let place = Place(place);
-    let Some(device) = select::for_construct(device, place) else { return NOT_OFFLOADED };
+    let Some(device) = select::for_region(device, place) else { return NOT_OFFLOADED };
     // SAFETY: the compiler made the block.
     let arguments = match unsafe { known(arguments) } {
         Ok(arguments) => arguments,
-        Err(why) => return refuse(place, &why),
+        Err(why) => {
+            fallback::refuse(place, &why);
+            return NOT_OFFLOADED;
+        }
     };
     // A region without `teams` has -1, and one that leaves their number open has 0.
     let teams = u32::try_from(teams).unwrap_or(1);
@@ -66,12 +68,6 @@ unsafe fn known<'a>(arguments: *const KernelArguments) -> Result<&'a KernelArgum
         0 => Ok(arguments),
         flags => Err(format!("its argument block has the unknown flags {flags:#x}")),
     }
-}
-
-#[cold]
-fn refuse(place: Place<'_>, why: &str) -> c_int {
-    policy::cannot_offload(format_args!("{place}cannot offload a region: {why}"), ON_THE_HOST);
-    NOT_OFFLOADED
 }
 
 /// What a kernel gets for a launch environment if it needs none.
@@ -249,36 +245,13 @@ impl Region<'_> {
         unsafe { access.launch(kernel, self.teams, &desc) }
     }
 
-    /// Has the region run on the host, unless it would miss what the device holds, or a later copy
-    /// would undo it.
+    /// What the program is told of a region whose kernel did not start.
     #[cold]
     unsafe fn fall_back(&self, why: &str) -> c_int {
-        let (place, number) = (self.place, self.device.number);
-        if self.device.always_falls_back() {
-            warn(format_args!(
-                "{place}device {number} is gone, with the data there: {why}; {ON_THE_HOST}"
-            ));
-            return NOT_OFFLOADED;
-        }
-        let _busy = fork::busy();
         let mut items = Items::new();
         // SAFETY: the caller's promise. After a faulty item, those before it are still checked.
         _ = unsafe { self.arguments.lists.expand(self.arguments.count as usize, &mut items) };
-        let table = &self.device.table;
-        let listed = items.iter().find(|item| table.holds(item)).map(|item| item.begin);
-        // A region does not list the `declare target` variables that it uses, nor where they lead.
-        let through_variables = || {
-            let libraries = kernel::libraries_with(self.entry);
-            let library = libraries.iter().find(|library| library.has_variables())?;
-            let at_risk = |it: &Summary| it.origin.is_counted() || library.declares(it.host.start);
-            table.summaries().find(at_risk).map(|it| it.host.start)
-        };
-        if let Some(address) = listed.or_else(through_variables) {
-            fatal(format_args!(
-                "{place}cannot offload a region: {why}; nor can it run on the host, since data that \
-                 it may use, at {address:#x}, is on device {number}"
-            ));
-        }
-        refuse(place, why)
+        let on_host = fallback::runs_on_host(self.device, self.entry, &items, self.place, why);
+        if on_host { NOT_OFFLOADED } else { OFFLOADED }
     }
 }

@@ -166,14 +166,24 @@ fn a_forked_childs_region_runs_on_the_host_or_aborts_but_is_never_skipped() {
         command.args(arguments).env("OMP_TARGET_OFFLOAD", policy).run().success()
     };
     for region in ["0", "1", "2", "3"] {
-        let run = child([region, "0"], "default");
+        let run = child([region, "idle"], "default");
         assert_eq!(lines_starting(&run, "1 on"), ["1 on the host"], "{run}");
         assert_says(&run, &["cannot offload a region", "fork"]);
-        let run = child([region, "0"], "mandatory");
+        let run = child([region, "idle"], "mandatory");
         assert_eq!(lines_starting(&run, "signal"), ["signal 6"], "{run}");
     }
-    let with_data_on_the_gpu = child(["0", "1"], "default");
-    assert_says(&with_data_on_the_gpu, &["nor can it run on the host"]);
+    for with_data_on_the_gpu in [["0", "mapped"], ["0", "busy"], ["4", "idle"]] {
+        let run = child(with_data_on_the_gpu, "default");
+        assert_eq!(lines_starting(&run, "signal"), ["signal 6"], "{run}");
+        assert_says(&run, &["nor can it run on the host"]);
+    }
+}
+
+#[test]
+fn a_region_after_the_drivers_exit_runs_on_the_host_unless_it_has_device_pointers() {
+    let run = recorded(&gpu_program(19, Gpu::Nvidia, "gpu_exit.c"), ours()).run().success();
+    assert_eq!(lines_starting(&run, "ran"), ["ran 0, 0 and 1"], "{run}");
+    assert_says(&run, &["points into that data, and is skipped", "runs on the host"]);
 }
 
 fn devices_of_mixed_program(plugins: &str) -> Finished {

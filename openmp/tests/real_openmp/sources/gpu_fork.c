@@ -1,4 +1,5 @@
 /* A forked child runs a region that its parent has run on a GPU. No kernel runs over this driver. */
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,12 +32,44 @@ static void large(void) {
     a[0] = bytes[0];
 }
 
+static void through_a_device_pointer(void) {
+    static int *at;
+    int *pointer = at = at ? at : omp_target_alloc(8, 0);
+#pragma omp target is_device_ptr(pointer)
+    pointer[1] = 1;
+}
+
+static int to_main[2];
+
+static void tell_and_wait(void *byte) {
+    if (write(to_main[1], byte, 1) == 1) pause();
+}
+
+/* A mapper runs inside its construct, so the thread that calls this stays in one. */
+struct stop {
+    char bytes[1];
+};
+#pragma omp declare mapper(struct stop it) map(it.bytes[0 : (tell_and_wait(it.bytes), 1)])
+
+static void *stay_in_a_construct(void *unused) {
+    struct stop stop = {{0}};
+#pragma omp target enter data map(to : stop)
+    return unused;
+}
+
 int main(int argc, char **argv) {
-    void (*const regions[])(void) = {copied, only_copied_back, reduced, large};
+    void (*const regions[])(void) = {copied, only_copied_back, reduced, large,
+                                     through_a_device_pointer};
     CHECK(argc == 3);
-#pragma omp target enter data map(to : a) if (atoi(argv[2]))
+#pragma omp target enter data map(to : a) if (!strcmp(argv[2], "mapped"))
     void (*region)(void) = regions[atoi(argv[1])];
     region();
+    if (!strcmp(argv[2], "busy")) {
+        pthread_t thread;
+        char byte;
+        CHECK(!pipe(to_main) && !pthread_create(&thread, NULL, stay_in_a_construct, NULL));
+        CHECK(read(to_main[0], &byte, 1) == 1);
+    }
     if (!fork()) {
         region();
         printf("%d on the host\n", a[0]);
@@ -46,4 +79,6 @@ int main(int argc, char **argv) {
     int status;
     CHECK(wait(&status) > 0);
     if (status) printf("signal %d\n", WTERMSIG(status));
+    fflush(stdout);
+    _exit(0);
 }
