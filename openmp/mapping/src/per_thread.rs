@@ -53,12 +53,17 @@ impl<T> ReadMostly<T> {
     pub fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
         let slot = slot();
         if slot > self.highest.load(Acquire) {
-            let _no_writer = self.slots.0[0].0.lock();
-            self.highest.fetch_max(slot, Release);
+            self.start_using(slot);
         }
         let _guard = self.slots.0[slot].0.lock();
         // SAFETY: a writer holds every slot up to `highest`, so this one too.
         read(unsafe { &*self.value.get() })
+    }
+
+    #[cold]
+    fn start_using(&self, slot: usize) {
+        let _no_writer = self.slots.0[0].0.lock();
+        self.highest.fetch_max(slot, Release);
     }
 
     /// Changes the value, while every reader waits.
@@ -108,11 +113,15 @@ impl Drop for Counted<'_> {
 
 #[inline]
 fn slot() -> usize {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    #[cold]
+    fn next() -> usize {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        NEXT.fetch_add(1, Relaxed) % SLOTS
+    }
     thread_local!(static SLOT: Cell<usize> = const { Cell::new(SLOTS) });
     SLOT.with(|slot| {
         if slot.get() == SLOTS {
-            slot.set(NEXT.fetch_add(1, Relaxed) % SLOTS);
+            slot.set(next());
         }
         slot.get() % SLOTS
     })

@@ -42,6 +42,7 @@ impl Hazard {
         HazardGuard(hazard)
     }
 
+    #[cold]
     #[inline(never)]
     fn first_free(&self) -> &Self {
         let mut hazard = self;

@@ -33,8 +33,13 @@ pub fn light_fence() {
     if ASYMMETRIC.load(Ordering::Relaxed) {
         compiler_fence(Ordering::SeqCst);
     } else {
-        fence(Ordering::SeqCst);
+        full_fence();
     }
+}
+
+#[cold]
+fn full_fence() {
+    fence(Ordering::SeqCst);
 }
 
 /// The other half, paid by whoever tears something down. False if the kernel refuses it.

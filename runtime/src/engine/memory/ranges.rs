@@ -247,6 +247,7 @@ impl Ranges {
         &cache.entries[next]
     }
 
+    #[cold]
     #[inline(never)]
     fn search_device<'c>(
         &self,
