@@ -18,9 +18,9 @@
 
 #define SONAME "libtenon.so.1"
 
-// Each forwarder is a jump, in assembly where Tenon is tested. From C, clang 15 for AArch64 writes the
-// arguments on the stack back. Where the caller passed fewer, those words are its variables, which
-// another thread may be changing.
+// Each forwarder is a jump, in assembly where Tenon is tested. From C, clang 15 for AArch64 writes
+// the arguments on the stack back. Where the caller passed fewer, those words are its variables,
+// which another thread may be changing.
 #if defined __x86_64__
 #define JUMP(to) "endbr64; jmp *" to "(%rip)"
 #elif defined __aarch64__

@@ -52,7 +52,7 @@ pub fn refuse(place: Place<'_>, why: &str) {
     policy::cannot_offload(format_args!("{place}cannot offload a region: {why}"), ON_THE_HOST);
 }
 
-/// An item, as of `is_device_ptr`, that points into memory of the device's which the host cannot use.
+/// An item, as of `is_device_ptr`, that points into device memory which the host cannot use.
 fn device_pointer(device: &Device, items: &[Item]) -> Option<usize> {
     if !device.has_driver && device::reaches_host(&device.info) {
         return None;

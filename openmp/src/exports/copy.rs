@@ -100,7 +100,7 @@ impl Transfer {
     }
 }
 
-/// The offsets from the first byte of a volume in an array to its last, and the bytes per index in each dimension.
+/// The bytes of an array that a volume spans, and the bytes per index in each dimension.
 fn lay_out(
     element: usize,
     volume: &[usize],

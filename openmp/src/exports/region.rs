@@ -172,7 +172,7 @@ impl Region<'_> {
             // A pointer to storage that is not mapped keeps its value.
             words.push(item.translated.unwrap_or_else(|| construct.host_base(item) as u64));
         }
-        // A blocking launch lasts as long as its kernel, and a fork meanwhile tears nothing.
+        // A blocking launch lasts as long as its kernel, and holds none of our locks meanwhile.
         let busy = access.is_queued().then_some(busy);
         // SAFETY: the caller's promise.
         let launched = unsafe { self.launch(access, kernel, &words) };

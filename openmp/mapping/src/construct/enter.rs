@@ -116,7 +116,7 @@ impl<M: Memory> Construct<'_, M> {
         Ok((mapping, new))
     }
 
-    /// Counts a reference to a mapping, unless an earlier item has. The caller then holds the entry.
+    /// Counts a reference to a mapping, unless an earlier item has. The caller holds the entry.
     #[inline(always)]
     pub(super) fn count(
         &self,

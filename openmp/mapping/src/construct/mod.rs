@@ -46,7 +46,7 @@ struct Held {
     entry: Arc<Entry>,
     /// This construct mapped it.
     new: bool,
-    /// Which of its counts this construct's items refer to. Entry to the construct has raised those.
+    /// Which of its counts the items refer to. Entry to the construct has raised those.
     counted: [bool; 2],
     /// By how much its end lowers each count: 0, 1, or all for `delete`.
     dropped: [u64; 2],
