@@ -192,6 +192,13 @@ impl Location {
     }
 
     unsafe fn copy_through_host(self, from: Self, length: usize) -> Result<(), String> {
+        // Refused as a whole, rather than when some pieces have been written. `check_bounds` has
+        // not looked at registered memory.
+        for side in [self, from].iter().filter(|side| side.is_known) {
+            if side.device.is_some_and(|it| it.handle.find(side.address as u64, length).is_none()) {
+                return Err(format!("{length} bytes at {:#x} overrun their buffer", side.address));
+            }
+        }
         let mut buffer = vec![0_u8; length.min(PIECE)];
         let between = Self::on_host(buffer.as_mut_ptr() as usize);
         let copy_piece = |done: usize| {
