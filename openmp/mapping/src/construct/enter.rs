@@ -116,7 +116,7 @@ impl<M: Memory> Construct<'_, M> {
         Ok((mapping, new))
     }
 
-    /// Counts a reference to a mapping, unless an earlier item has. The caller holds the entry.
+    /// Counts a reference to a mapping, unless an earlier item has. Give the result to `hold`.
     #[inline(always)]
     pub(super) fn count(
         &self,

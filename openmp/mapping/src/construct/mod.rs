@@ -32,7 +32,7 @@ pub struct Construct<'a, M> {
     /// Each entry that the construct refers to, once.
     held: SmallVec<[Held; FEW]>,
     /// Where the entries after the first few are in `held`, by host address.
-    positions: Option<FxHashMap<usize, usize>>,
+    positions: FxHashMap<usize, usize>,
     /// The uses that are not the latest of their entry.
     earlier_uses: SmallVec<[Use; 2 * FEW]>,
     /// The index of each private item, and its storage.
@@ -80,7 +80,7 @@ impl<'a, M: Memory> Construct<'a, M> {
     #[inline]
     pub fn new(table: &'a Table, memory: &'a M, shared: bool) -> Self {
         let (held, earlier_uses, privates) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
-        let (positions, filling) = (None, Cell::new(false));
+        let (positions, filling) = (FxHashMap::default(), Cell::new(false));
         Self { table, memory, shared, held, positions, earlier_uses, privates, filling }
     }
 
@@ -122,7 +122,7 @@ impl<'a, M: Memory> Construct<'a, M> {
         if among_first.is_some() || self.held.len() <= FEW {
             return among_first;
         }
-        self.positions.as_ref()?.get(&entry.host.start).copied().filter(same)
+        self.positions.get(&entry.host.start).copied().filter(same)
     }
 
     /// Records that an item refers to an entry, which has its storage or else its base `pointer`.
@@ -138,7 +138,7 @@ impl<'a, M: Memory> Construct<'a, M> {
             return self.hold_again(position, &held(entry));
         }
         if self.held.len() >= FEW {
-            self.positions.get_or_insert_default().insert(entry.host.start, self.held.len());
+            self.positions.insert(entry.host.start, self.held.len());
         }
         self.held.push(held(entry));
     }

@@ -42,11 +42,7 @@ impl<M: Memory> Construct<'_, M> {
         {
             return Ok(());
         }
-        let reset = table.first_live(item.pointer(), |entry, mapping| {
-            let due = mapping.attachment(item.base).is_some();
-            if due { self.attach(entry, mapping, item, base as u64) } else { Ok(()) }
-        });
-        reset.unwrap_or(Ok(()))
+        self.attach_if_present(item, base as u64, |_, it| it.attachment(item.base).is_some())
     }
 
     fn translate(&mut self, index: usize, item: &Item) -> Result<Option<u64>, Error> {
